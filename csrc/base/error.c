@@ -1,0 +1,17 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static _Thread_local Error latest;
+
+Error *last_error(void) { return &latest; }
+
+void set_error(Status status, const char *format, ...) {
+  Error next = {.status = status};  // built apart, since an argument may be the previous message
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(next.message, sizeof next.message, format, arguments);
+  va_end(arguments);
+  latest = next;
+}

@@ -1,0 +1,155 @@
+// Reading and writing files.
+#include <sys/stat.h>
+
+#include "io/delimited.h"
+#include "io/image.h"
+#include "io/tensor_file.h"
+#include "lua/binding.h"
+
+static const char *check_path(lua_State *L) { return check_text(L, 1, "the file name"); }
+
+static int push_bytes(lua_State *L, Bytes bytes) {
+  lua_pushlstring(L, bytes.data, bytes.size);
+  return 1;
+}
+
+// (path, limit in bytes)
+static int read_file(lua_State *L) {
+  Bytes contents;
+  MUST(L, file_read(check_path(L), (size_t)check_integer(L, 2, "the limit"), &contents));
+  return push_bytes(L, contents);
+}
+
+static int write_file(lua_State *L) {
+  Bytes contents;
+  contents.data = luaL_checklstring(L, 2, &contents.size);
+  MUST(L, file_write(check_path(L), &contents, 1));
+  return 0;
+}
+
+static int make_folder(lua_State *L) {
+  MUST(L, folder_make(check_path(L)));
+  return 0;
+}
+
+// "file", "folder" or nil
+static int path_kind(lua_State *L) {
+  struct stat status;
+  if (stat(check_path(L), &status) != 0) return 0;
+  lua_pushstring(L, S_ISDIR(status.st_mode) ? "folder" : "file");
+  return 1;
+}
+
+static int read_safetensors(lua_State *L) {
+  TensorFile file;
+  const char *path = check_path(L);
+  MUST(L, safetensors_read(path, &file));
+  lua_createtable(L, 0, file.count);
+  for (int i = 0; i < file.count; i++) {
+    if (!lua_isnil(L, push_field(L, -1, file.tensors[i].name)))
+      RAISE(L, "%s is damaged: it names '%s' twice", path, file.tensors[i].name);
+    lua_pop(L, 1);
+    push_tensor(L, file.tensors[i].tensor);
+    lua_setfield(L, -2, file.tensors[i].name);
+  }
+  if (file.metadata)
+    push_json(L, file.metadata);
+  else
+    lua_newtable(L);
+  return 2;
+}
+
+// (path, names, tensors, metadata or nil)
+static int write_safetensors(lua_State *L) {
+  TensorFile file = {.metadata = lua_isnoneornil(L, 4) ? NULL : check_json(L, 4)};
+  Tensor **tensors = check_tensors(L, 3, "the tensors", &file.count);
+  check_list(L, 2, "the names");
+  file.tensors = scratch_alloc(file.count, sizeof(NamedTensor));
+  MUST(L, file.tensors);
+  for (int i = 0; i < file.count; i++, lua_pop(L, 1)) {
+    lua_rawgeti(L, 2, i + 1);
+    file.tensors[i] = (NamedTensor){check_text(L, -1, "a tensor's name"), tensors[i]};
+  }
+  MUST(L, safetensors_write(check_path(L), &file));
+  return 0;
+}
+
+static int read_npy(lua_State *L) { return push_tensor(L, npy_read(check_path(L))); }
+
+static int write_npy(lua_State *L) {
+  MUST(L, npy_write(check_path(L), check_tensor(L, 2, "what a .npy file holds")));
+  return 0;
+}
+
+static int read_image(lua_State *L) { return push_tensor(L, image_read(check_path(L))); }
+
+static int encode_png(lua_State *L) {
+  Bytes png;
+  MUST(L, png_encode(check_tensor(L, 1, "the image"), &png));
+  return push_bytes(L, png);
+}
+
+// (text, offset from 0, line, separator)
+static Scanner check_scanner(lua_State *L, const char **origin) {
+  size_t size;
+  *origin = luaL_checklstring(L, 1, &size);
+  int64_t offset = check_integer(L, 2, "the offset");
+  if (offset < 0 || (size_t)offset > size) RAISE(L, "the offset is outside the text");
+  return (Scanner){*origin + offset, *origin + size, *luaL_checkstring(L, 4), check_integer(L, 3, "the line")};
+}
+
+// Returns one record's fields, those that are numbers as numbers, and the next record's offset and line.
+static int scan_record(lua_State *L) {
+  enum { MOST_FIELDS = 100000 };
+  const char *origin;
+  Scanner scanner = check_scanner(L, &origin);
+  MUST(L, use_plain_numbers());
+  lua_newtable(L);
+  lua_newtable(L);
+  Field field = {0};
+  for (int count = 1; !field.ends_record; count++) {
+    if (count > MOST_FIELDS) RAISE(L, "a row can have at most %d values", MOST_FIELDS);
+    field = scan_field(&scanner);
+    lua_pushlstring(L, field.text, field.length);
+    if (field.quoted) {
+      luaL_gsub(L, lua_tostring(L, -1), "\"\"", "\"");
+      lua_remove(L, -2);
+    }
+    lua_rawseti(L, -3, count);
+    double value;
+    if (!parse_number(field.text, field.length, '.', &value) && !parse_number(field.text, field.length, ',', &value))
+      continue;
+    lua_pushnumber(L, value);
+    lua_rawseti(L, -2, count);
+  }
+  lua_pushinteger(L, scanner.at - origin);
+  lua_pushinteger(L, scanner.line);
+  return 4;
+}
+
+// The same arguments, then the number of columns and the name to report.
+static int scan_table(lua_State *L) {
+  const char *origin;
+  Scanner scanner = check_scanner(L, &origin);
+  Cells cells;
+  MUST(L, scan_cells(scanner, origin, check_integer(L, 5, "columns"), check_text(L, 6, "the name"), &cells));
+  push_tensor(L, cells.values);
+  push_tensor(L, cells.kinds);
+  return 2 + push_tensor(L, cells.rows);
+}
+
+const luaL_Reg FILE_FUNCTIONS[] = {
+    {"_read_file", read_file},
+    {"_write_file", write_file},
+    {"_make_folder", make_folder},
+    {"_path_kind", path_kind},
+    {"_read_safetensors", read_safetensors},
+    {"_write_safetensors", write_safetensors},
+    {"_read_npy", read_npy},
+    {"_write_npy", write_npy},
+    {"_read_image", read_image},
+    {"_encode_png", encode_png},
+    {"_scan_record", scan_record},
+    {"_scan_table", scan_table},
+    {0},
+};

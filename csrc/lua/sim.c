@@ -1,0 +1,153 @@
+// The simulators. lua/weft/rtm checks the physics and words the messages; the checks here keep memory safe.
+#include <math.h>
+
+#include "base/threads.h"
+#include "kernel/copy.h"
+#include "lua/binding.h"
+#include "sim/mesh.h"
+#include "sim/plate.h"
+
+enum { ANY = -1, MOST_NODES = 1 << 28, MOST_GATES = 1000, MOST_SENSORS = 10000, LARGEST_SIDE = 4096 };
+
+// The field as a dense copy of that type and shape, with finite values only.
+static Tensor *array_field(lua_State *L, int index, const char *key, DType dtype, Shape shape) {
+  Tensor *given = check_operand(L, push_field(L, index, key), key);
+  lua_pop(L, 1);
+  bool fits = given->shape.rank == shape.rank;
+  for (int axis = 0; fits && axis < shape.rank; axis++)
+    fits = shape.at[axis] == ANY || shape.at[axis] == given->shape.at[axis];
+  if (!fits) RAISE(L, "%s has shape %s, where %s was expected", key, SHAPE_TEXT(given->shape), SHAPE_TEXT(shape));
+  Tensor *values = kernel_clone(given, F64), *array = kernel_dense(values, dtype);
+  MUST(L, array);
+  for (int64_t i = 0, count = tensor_count(values); i < count; i++)
+    if (!isfinite(((double *)values->data)[i])) RAISE(L, "%s must be finite, got %g", key, ((double *)values->data)[i]);
+  return array;
+}
+
+static const double *ascending(lua_State *L, const Tensor *times, const char *name) {
+  const double *time = times->data;
+  for (int64_t i = 1; i < times->shape.at[0]; i++)
+    if (time[i] < time[i - 1]) RAISE(L, "%s must ascend, but %g follows %g", name, time[i], time[i - 1]);
+  return time;
+}
+
+static Curve read_gate(lua_State *L, int index, Network *network, int gate) {
+  const Tensor *nodes = array_field(L, index, "nodes", I64, SHAPE(ANY)),
+               *times = array_field(L, index, "times", F64, SHAPE(ANY));
+  const Tensor *pressures = array_field(L, index, "pressures", F64, times->shape);
+  if (nodes->shape.at[0] == 0 || times->shape.at[0] == 0) RAISE(L, "inlet %d needs nodes and a pressure", gate + 1);
+  for (int64_t i = 0; i < nodes->shape.at[0]; i++) {
+    int64_t node = ((int64_t *)nodes->data)[i];
+    if (node < 1 || node > network->node_count)
+      RAISE(L, "inlet %d names node %lld, but the mesh has %lld nodes", gate + 1, (long long)node,
+            (long long)network->node_count);
+    int32_t *owner = &network->gate[node - 1];
+    if (*owner >= 0 && *owner != gate)
+      RAISE(L, "node %lld is in both inlet %d and inlet %d", (long long)node, *owner + 1, gate + 1);
+    *owner = gate;
+  }
+  return (Curve){times->shape.at[0], ascending(L, times, "an inlet's times"), pressures->data};
+}
+
+static void read_gates(lua_State *L, FillProblem *problem) {
+  Network *network = &problem->network;
+  int inlets = push_field(L, 1, "inlets"), count = check_list(L, inlets, "inlets");
+  if (count < 1 || count > MOST_GATES) RAISE(L, "there must be from 1 to %d inlets, got %d", MOST_GATES, count);
+  Curve *curves = scratch_alloc(count, sizeof *curves);
+  network->gate = scratch_alloc(network->node_count, sizeof(int32_t));
+  MUST(L, curves && network->gate);
+  for (int64_t node = 0; node < network->node_count; node++) network->gate[node] = -1;
+  for (int gate = 0; gate < count; gate++, lua_settop(L, inlets)) {
+    lua_rawgeti(L, inlets, gate + 1);
+    curves[gate] = read_gate(L, inlets + 1, network, gate);
+  }
+  problem->gate_count = count;
+  problem->gate_pressure = curves;
+}
+
+// Returns the times full and half full, the sensor pressures, the fill time, the injected volume and the pore volume.
+static int fill_mesh(lua_State *L) {
+  const Tensor *nodes = array_field(L, 1, "nodes", F64, SHAPE(ANY, 3)),
+               *corners = array_field(L, 1, "triangles", I64, SHAPE(ANY, 3));
+  const Tensor *properties = array_field(L, 1, "properties", F64, SHAPE(corners->shape.at[0], PROPERTY_COUNT));
+  const Tensor *places = array_field(L, 1, "sensors", F64, SHAPE(ANY, 3)),
+               *times = array_field(L, 1, "times", F64, SHAPE(ANY));
+  Mesh mesh = {nodes->shape.at[0], corners->shape.at[0], nodes->data, corners->data, properties->data};
+  if (mesh.node_count > MOST_NODES || places->shape.at[0] > MOST_SENSORS)
+    RAISE(L, "there can be at most %d nodes and %d sensors", MOST_NODES, MOST_SENSORS);
+  Sensor *sensors = scratch_alloc(places->shape.at[0], sizeof *sensors);
+  FillProblem problem = {{.node_count = mesh.node_count},
+                         .viscosity = number_field(L, 1, "viscosity"),
+                         .stop_share = 1,
+                         .sensor_count = (int)places->shape.at[0],
+                         .sensors = sensors,
+                         .time_count = times->shape.at[0],
+                         .times = ascending(L, times, "times")};
+  read_gates(L, &problem);
+  Tensor *full = tensor_new(F64, SHAPE(mesh.node_count)), *half = tensor_new(F64, SHAPE(mesh.node_count));
+  Tensor *pressures = tensor_new(F64, SHAPE(problem.time_count, problem.sensor_count));
+  MUST(L, sensors && full && half && pressures &&
+              mesh_network(&mesh, &problem.network, places->data, sensors, problem.sensor_count));
+  FillResult result = {.full_time = full->data, .half_time = half->data, .sensor_pressure = pressures->data};
+  MUST(L, fill_network(&problem, &result));
+  push_tensor(L, full);
+  push_tensor(L, half);
+  push_tensor(L, pressures);
+  lua_pushnumber(L, result.end_time);
+  lua_pushnumber(L, result.injected_volume);
+  lua_pushnumber(L, result.pore_volume);
+  return 6;
+}
+
+typedef struct {
+  Plate plate;
+  const Tensor *regions, *scatter;
+  Tensor *out;
+} Plates;
+
+static Plates read_plates(lua_State *L, DType out_type) {
+  Plates job = {{check_integer(L, push_field(L, 1, "rows"), "rows"),
+                 check_integer(L, push_field(L, 1, "columns"), "columns"), .pixel = number_field(L, 1, "pixel")},
+                .regions = array_field(L, 1, "regions", F64, SHAPE(ANY, ANY, sizeof(Region) / sizeof(double)))};
+  if (min_i64(job.plate.rows, job.plate.columns) < 2 || max_i64(job.plate.rows, job.plate.columns) > LARGEST_SIDE)
+    RAISE(L, "a plate must have from 2 to %d pixels a side", LARGEST_SIDE);
+  if (job.regions->shape.at[1] < 1 || job.regions->shape.at[1] > MOST_REGIONS)
+    RAISE(L, "a preform must have from 1 to %d regions", MOST_REGIONS);
+  job.out = tensor_new(out_type, SHAPE(job.regions->shape.at[0], job.plate.rows, job.plate.columns));
+  MUST(L, job.out);
+  return job;
+}
+
+static void *run_of(const Tensor *tensor, int64_t run) {
+  return tensor ? tensor_at(tensor, run * tensor->stride[0]) : NULL;
+}
+
+static bool fill_plate(const void *context, int64_t run) {
+  const Plates *job = context;
+  return plate_fill(&job->plate, run_of(job->regions, run), (int)job->regions->shape.at[1], run_of(job->scatter, run),
+                    run_of(job->out, run));
+}
+
+static int fill_plates(lua_State *L) {
+  Plates job = read_plates(L, F32);
+  static const char *const INLETS[] = {"circle", "left", "right", "top", "bottom", NULL};
+  job.plate.inlet = (InletKind)check_choice(L, push_field(L, 1, "inlet"), "inlet", INLETS);
+  const double *circle = array_field(L, 1, "circle", F64, SHAPE(3))->data;
+  job.plate.inlet_x = circle[0];
+  job.plate.inlet_y = circle[1];
+  job.plate.inlet_radius = circle[2];
+  job.plate.stop_share = number_field(L, 1, "stop");
+  if (!lua_isnil(L, push_field(L, 1, "scatter"))) job.scatter = array_field(L, 1, "scatter", F32, job.out->shape);
+  MUST(L, parallel_jobs(job.out->shape.at[0], fill_plate, &job));
+  return push_tensor(L, job.out);
+}
+
+static int paint_plates(lua_State *L) {
+  Plates job = read_plates(L, U8);
+  for (int64_t run = 0; run < job.out->shape.at[0]; run++)
+    plate_paint(&job.plate, run_of(job.regions, run), (int)job.regions->shape.at[1], 1, run_of(job.out, run));
+  return push_tensor(L, job.out);
+}
+
+const luaL_Reg SIM_FUNCTIONS[] = {
+    {"_fill_mesh", fill_mesh}, {"_fill_plates", fill_plates}, {"_paint_plates", paint_plates}, {0}};

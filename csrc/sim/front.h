@@ -1,0 +1,46 @@
+// The conductances between front nodes that eliminating the full nodes has left: the Schur complement, without the
+// network's own links. Eliminations wait in a panel and are applied together, as one symmetric product.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/simd.h"
+
+enum { PANEL_DEPTH = 16, SLOT_GROUP = 32 };
+
+// Rows of `Front.vectors`; the caller's own rows follow. A vacant slot is zero in all of them but ROOM.
+enum { ROOM, HALF_ROOM, HALF_TIME, COLUMN, FLOW, FLOW_SLOPE, RATE, FIRST_PANEL, FIRST_OWN = FIRST_PANEL + PANEL_DEPTH };
+
+typedef struct {
+  int64_t used;  // slots, the vacant ones among them included
+  int64_t capacity, stride, vector_count, vacant_count, pending;
+  double *matrix;   // lower triangle
+  double *vectors;  // {vector_count, stride}
+  int32_t *node, *vacant;
+  int32_t *slot_of;  // by node
+} Front;
+
+static inline double *front_vector(const Front *front, int64_t row) { return front->vectors + row * front->stride; }
+
+// `slot_of` has room for every node.
+Front front_new(int64_t own_vectors, int32_t *slot_of);
+void front_free(Front *front);
+// Returns the slot, or -1 without memory. It moves the vectors.
+int64_t front_enter(Front *front, int32_t node);
+// Writes the conductances from `slot` to every other slot into COLUMN.
+void front_take_column(Front *front, int64_t slot);
+// Eliminates `slot`, whose full column is in COLUMN. Other nodes may move to other slots.
+void front_eliminate(Front *front, int64_t slot, double pivot);
+
+// Loops over the slots. Each may run on to the next multiple of SLOT_GROUP.
+typedef struct {
+  void (*apply_panel)(Front *front);
+  void (*add_pending)(Front *front, int64_t slot);
+  double (*sum)(const Front *front, const double *values);
+  void (*add_scaled)(const Front *front, double *to, double keep, double factor, const double *values);
+  // The slot that fills first under FLOW, which changes by FLOW_SLOPE if `ramped`. RATE gets 1 / time until full.
+  int64_t (*first_to_fill)(Front *front, bool ramped);
+  void (*advance)(Front *front, double time, double duration, bool ramped);
+} FrontKernels;
+SIMD_DECLARE(FrontKernels, front_kernels_f64);

@@ -1,0 +1,133 @@
+#include "sim/front.h"
+
+#include <math.h>
+
+#include "base/threads.h"
+
+#if defined(__AVX512F__)
+enum { LANES = 8, TILE_VECTORS = 4, TILE_ROWS = 4 };
+#elif defined(__AVX2__)
+enum { LANES = 4, TILE_VECTORS = 2, TILE_ROWS = 4 };
+#else
+enum { LANES = 2, TILE_VECTORS = 2, TILE_ROWS = 4 };
+#endif
+enum { TILE_COLUMNS = LANES * TILE_VECTORS, PARALLEL_SLOTS = 768 };
+typedef double Vector __attribute__((vector_size(LANES * sizeof(double)), may_alias));
+
+static inline int64_t padded(const Front *front) { return ceil_div(front->used, SLOT_GROUP) * SLOT_GROUP; }
+
+// At this depth, dsyrk spends more on packing its arguments than on the product, so the tile is written out here.
+// It also writes above the diagonal, where nothing is read.
+static inline void update_rows(const Front *front, int64_t row) {
+  const double *panel = front_vector(front, FIRST_PANEL);
+  int64_t stride = front->stride;
+  for (int64_t column = 0; column < row + TILE_ROWS; column += TILE_COLUMNS) {
+    double *corner = front->matrix + row * stride + column;
+    Vector tile[TILE_ROWS][TILE_VECTORS];
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < (int64_t)TILE_ROWS * TILE_VECTORS; i++)
+      tile[i / TILE_VECTORS][i % TILE_VECTORS] = ((Vector *)(corner + i / TILE_VECTORS * stride))[i % TILE_VECTORS];
+    for (const double *line = panel; line < panel + PANEL_DEPTH * stride; line += stride) {
+#pragma GCC unroll 16
+      for (int64_t i = 0; i < (int64_t)TILE_ROWS * TILE_VECTORS; i++)
+        tile[i / TILE_VECTORS][i % TILE_VECTORS] +=
+            line[row + i / TILE_VECTORS] * ((const Vector *)(line + column))[i % TILE_VECTORS];
+    }
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < (int64_t)TILE_ROWS * TILE_VECTORS; i++)
+      ((Vector *)(corner + i / TILE_VECTORS * stride))[i % TILE_VECTORS] = tile[i / TILE_VECTORS][i % TILE_VECTORS];
+  }
+}
+
+// Each task takes a short row and a long one, so that equal shares of tasks are equal work.
+static void update_row_pairs(const void *context, int64_t begin, int64_t end) {
+  const Front *front = context;
+  int64_t last = ceil_div(front->used, TILE_ROWS) - 1;
+  for (int64_t band = begin; band < end; band++) update_rows(front, band * TILE_ROWS);
+  for (int64_t band = max_i64(last + 1 - end, last / 2 + 1); band <= last - begin; band++)
+    update_rows(front, band * TILE_ROWS);
+}
+
+static void apply_panel(Front *front) {
+  int64_t pairs = ceil_div(front->used, 2 * (int64_t)TILE_ROWS);
+  parallel_for(pairs, front->used < PARALLEL_SLOTS ? 0 : front->used, update_row_pairs, front);
+}
+
+static void add_pending(Front *front, int64_t slot) {
+  const double *panel = front_vector(front, FIRST_PANEL), *end = panel + front->pending * front->stride;
+  for (int64_t first = 0; first < front->used; first += TILE_COLUMNS) {
+    Vector *column = (Vector *)(front_vector(front, COLUMN) + first), sum[TILE_VECTORS];
+    for (int i = 0; i < TILE_VECTORS; i++) sum[i] = column[i];
+    for (const double *line = panel; line < end; line += front->stride)
+      for (int i = 0; i < TILE_VECTORS; i++) sum[i] += line[slot] * ((const Vector *)(line + first))[i];
+    for (int i = 0; i < TILE_VECTORS; i++) column[i] = sum[i];
+  }
+}
+
+static double sum(const Front *front, const double *values) {
+  Vector partial = {0};
+  for (int64_t i = 0, count = padded(front) / LANES; i < count; i++) partial += ((const Vector *)values)[i];
+  double total = 0;
+  for (int lane = 0; lane < LANES; lane++) total += partial[lane];
+  return total;
+}
+
+// The coupling between distant nodes decays exponentially, and would end as denormals, which are slow.
+static void add_scaled(const Front *front, double *to, double keep, double factor, const double *values) {
+  int64_t count = padded(front);
+#pragma omp simd
+  for (int64_t i = 0; i < count; i++) {
+    double value = keep * to[i] + factor * values[i];
+    to[i] = fabs(value) < 1e-140 ? 0 : value;
+  }
+}
+
+// Positive doubles sort as their bits do, and an integer maximum vectorises without assuming away NaN.
+static inline int64_t bits_of(double value) {
+  union {
+    double value;
+    int64_t bits;
+  } both = {value};
+  return both.bits;
+}
+
+static int64_t first_to_fill(Front *front, bool ramped) {
+  const double *room = front_vector(front, ROOM), *flow = front_vector(front, FLOW),
+               *slope = front_vector(front, FLOW_SLOPE);
+  double *rate = front_vector(front, RATE);
+  int64_t count = padded(front), first = count, fastest = 0;
+  if (ramped) {  // the mean flow until room = flow t + slope t² / 2
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++) {
+      double square = flow[i] * flow[i] + 2 * slope[i] * room[i];
+      rate[i] = square >= 0 ? (flow[i] + sqrt(fabs(square))) / 2 : 0;
+    }
+    flow = rate;
+  }
+#pragma omp simd reduction(max : fastest)
+  for (int64_t i = 0; i < count; i++) {
+    double value = flow[i] / room[i];
+    rate[i] = value = room[i] > 0 ? value : INFINITY;
+    fastest = max_i64(fastest, bits_of(value));
+  }
+#pragma omp simd reduction(min : first)
+  for (int64_t i = 0; i < count; i++) first = min_i64(first, bits_of(rate[i]) == fastest ? i : count);
+  return fastest > 0 ? first : -1;
+}
+
+static void advance(Front *front, double time, double duration, bool ramped) {
+  const double *half = front_vector(front, HALF_ROOM), *flow = front_vector(front, FLOW),
+               *slope = front_vector(front, FLOW_SLOPE);
+  double *room = front_vector(front, ROOM), *half_time = front_vector(front, HALF_TIME),
+         middle = ramped ? duration / 2 : 0;
+  int64_t count = padded(front);
+#pragma omp simd
+  for (int64_t i = 0; i < count; i++) {
+    double mean_flow = flow[i] + slope[i] * middle, before = room[i], after = before - mean_flow * duration;
+    double crossing = time + (before - half[i]) / mean_flow, known = half_time[i];
+    half_time[i] = (before > half[i]) & (after <= half[i]) ? crossing : known;
+    room[i] = after;
+  }
+}
+
+DEFINE_KERNELS(FrontKernels, front_kernels) = {apply_panel, add_pending, sum, add_scaled, first_to_fill, advance};

@@ -1,0 +1,219 @@
+#include "sim/mesh.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/scratch.h"
+
+enum { MOST_FLIP_ROUNDS = 64 };
+
+typedef struct {
+  double x, y, z;
+} Vec;
+
+static Vec minus(Vec a, Vec b) { return (Vec){a.x - b.x, a.y - b.y, a.z - b.z}; }
+static Vec mix(double s, Vec a, double t, Vec b) {
+  return (Vec){s * a.x + t * b.x, s * a.y + t * b.y, s * a.z + t * b.z};
+}
+static double dot(Vec a, Vec b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
+static Vec cross(Vec a, Vec b) { return (Vec){a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x}; }
+static double length(Vec a) { return sqrt(dot(a, a)); }
+static Vec unit(Vec a) { return mix(1 / length(a), a, 0, a); }
+static Vec vec_of(const double *xyz) { return (Vec){xyz[0], xyz[1], xyz[2]}; }
+
+typedef struct {
+  int32_t node[3];
+  const double *properties;
+  Vec major, minor;  // the directions of K1 and K2
+} Triangle;
+
+// Side i lies opposite corner i.
+typedef struct {
+  Vec side[3], normal;  // the normal is as long as twice the area
+  double area, longest;
+} Outline;
+
+static Outline outline_of(const Mesh *mesh, const int32_t *node) {
+  Outline outline = {0};
+  for (int i = 0; i < 3; i++) {
+    outline.side[i] = minus(vec_of(mesh->points[node[(i + 2) % 3]]), vec_of(mesh->points[node[(i + 1) % 3]]));
+    outline.longest = fmax(outline.longest, length(outline.side[i]));
+  }
+  outline.normal = cross(outline.side[0], outline.side[1]);
+  outline.area = length(outline.normal) / 2;
+  return outline;
+}
+
+static bool has_area(const Outline *outline) { return outline->area > 1e-12 * outline->longest * outline->longest; }
+
+// The triangle's share of the conductance along the side opposite `corner`. It is negative where that corner is
+// obtuse, as the flow measures angles.
+static double side_conductance(const Triangle *triangle, const Outline *outline, int corner) {
+  const double *p = triangle->properties;
+  Vec a = outline->side[(corner + 1) % 3], b = outline->side[(corner + 2) % 3];
+  double a1 = dot(a, triangle->major), a2 = dot(a, triangle->minor), b1 = dot(b, triangle->major),
+         b2 = dot(b, triangle->minor);
+  double product = p[K2] * a1 * b1 + p[K1] * a2 * b2;
+  bool is_right_angle =
+      product * product < 1e-22 * (p[K2] * a1 * a1 + p[K1] * a2 * a2) * (p[K2] * b1 * b1 + p[K1] * b2 * b2);
+  return is_right_angle ? 0 : -p[THICKNESS] * product / (4 * outline->area);
+}
+
+static Triangle *read_triangles(const Mesh *mesh) {
+  Triangle *triangles = scratch_alloc(mesh->triangle_count, sizeof *triangles);
+  bool flat = true;
+  for (int64_t node = 1; node < mesh->node_count; node++) flat &= mesh->points[node][2] == mesh->points[0][2];
+  for (int64_t t = 0; triangles && t < mesh->triangle_count; t++) {
+    Triangle *triangle = &triangles[t];
+    for (int i = 0; i < 3; i++) {
+      int64_t node = mesh->corners[t][i];
+      if (node < 1 || node > mesh->node_count)
+        return FAIL_NULL("triangle %lld names node %lld, but the mesh has %lld nodes", (long long)t + 1,
+                         (long long)node, (long long)mesh->node_count);
+      triangle->node[i] = (int32_t)node - 1;
+    }
+    Outline outline = outline_of(mesh, triangle->node);
+    if (!has_area(&outline))
+      return FAIL_NULL("triangle %lld (nodes %d, %d and %d) has no area", (long long)t + 1, triangle->node[0] + 1,
+                       triangle->node[1] + 1, triangle->node[2] + 1);
+    // In a flat mesh, angles turn from x to y however a triangle is wound.
+    Vec normal = flat ? (Vec){0, 0, 1} : unit(outline.normal),
+        axis = fabs(normal.x) < 0.9999 ? (Vec){1, 0, 0} : (Vec){0, 1, 0};
+    Vec along = unit(mix(1, axis, -dot(axis, normal), normal)), across = cross(normal, along);
+    double angle = mesh->properties[t][ANGLE] * M_PI / 180;
+    triangle->properties = mesh->properties[t];
+    triangle->major = mix(cos(angle), along, sin(angle), across);
+    triangle->minor = mix(-sin(angle), along, cos(angle), across);
+  }
+  return triangles;
+}
+
+static bool same_fabric(const Triangle *a, const Triangle *b) {
+  for (int i = 0; i < PROPERTY_COUNT; i++)
+    if (a->properties[i] != b->properties[i]) return false;
+  return fabs(dot(a->major, b->major)) > 1 - 1e-12 && fabs(dot(a->minor, b->minor)) > 1 - 1e-12;
+}
+
+// Swaps the side that two triangles share for the other diagonal, if its conductance is negative.
+static bool flip_side(const Mesh *mesh, const int32_t *gate, Triangle *a, int a_corner, Triangle *b, int b_corner) {
+  int32_t tip = a->node[a_corner], left = a->node[(a_corner + 1) % 3], right = a->node[(a_corner + 2) % 3];
+  if (!same_fabric(a, b) || (gate[left] >= 0 && gate[right] >= 0)) return false;
+  Outline old_a = outline_of(mesh, a->node), old_b = outline_of(mesh, b->node);
+  double from_a = side_conductance(a, &old_a, a_corner), from_b = side_conductance(b, &old_b, b_corner);
+  if (from_a + from_b >= -1e-6 * fabs(from_a)) return false;
+  int32_t first[3] = {tip, left, b->node[b_corner]}, second[3] = {tip, b->node[b_corner], right};
+  Outline new_a = outline_of(mesh, first), new_b = outline_of(mesh, second);
+  if (!has_area(&new_a) || !has_area(&new_b) || dot(new_a.normal, old_a.normal) < 0 ||
+      dot(new_b.normal, old_a.normal) < 0)
+    return false;
+  memcpy(a->node, first, sizeof first);
+  memcpy(b->node, second, sizeof second);
+  return true;
+}
+
+// A side is numbered 3 * triangle + opposite corner.
+static int32_t end_of(const Triangle *triangles, int64_t side, bool higher) {
+  int32_t a = triangles[side / 3].node[(side + 1) % 3], b = triangles[side / 3].node[(side + 2) % 3];
+  return (a > b) == higher ? a : b;
+}
+
+// Flips sides that exactly two triangles share, each triangle at most once. Returns how many, or -1.
+static int64_t flip_round(const Mesh *mesh, const int32_t *gate, Triangle *triangles) {
+  int64_t side_count = 3 * mesh->triangle_count, flips = 0;
+  int64_t *latest = scratch_zeros(mesh->node_count, sizeof(int64_t)),
+          *earlier = scratch_alloc(side_count, sizeof(int64_t));
+  bool *flipped = scratch_zeros(mesh->triangle_count, sizeof(bool));
+  if (!latest || !earlier || !flipped) return -1;
+  // Lists of the sides at each lower node, numbered from 1. Ends are noted now, since flips renumber them.
+  int32_t *far_end = scratch_alloc(side_count, sizeof(int32_t));
+  for (int64_t side = 0; far_end && side < side_count; side++) {
+    earlier[side] = latest[end_of(triangles, side, false)];
+    latest[end_of(triangles, side, false)] = side + 1;
+    far_end[side] = end_of(triangles, side, true);
+  }
+  for (int64_t side = 0; far_end && side < side_count; side++) {
+    if (flipped[side / 3]) continue;
+    int64_t twin = side, sharing = 0;
+    for (int64_t other = latest[end_of(triangles, side, false)] - 1; other >= 0; other = earlier[other] - 1) {
+      if (other == side || far_end[other] != far_end[side]) continue;
+      twin = other;
+      sharing++;
+    }
+    if (sharing != 1 || twin < side || flipped[twin / 3]) continue;
+    if (!flip_side(mesh, gate, &triangles[side / 3], (int)(side % 3), &triangles[twin / 3], (int)(twin % 3))) continue;
+    flipped[side / 3] = flipped[twin / 3] = true;
+    flips++;
+  }
+  return far_end ? flips : -1;
+}
+
+// A negative conductance draws resin back out of the front. Flipping to the Delaunay mesh of the flow's own metric
+// removes them inside each fabric, and makes the result independent of how cells were split.
+static bool flip_sides(const Mesh *mesh, const int32_t *gate, Triangle *triangles) {
+  int64_t flips = 1;
+  for (int round = 0; round < MOST_FLIP_ROUNDS && flips > 0; round++) {
+    size_t mark = scratch_mark();
+    flips = flip_round(mesh, gate, triangles);
+    scratch_release(mark);
+  }
+  return flips >= 0;
+}
+
+// The part of the triangle nearest to `corner` (Meyer's mixed area). On a grid it gives every node one cell, whichever
+// way the cells are split.
+static double corner_area(const Outline *outline, int corner) {
+  double cosines[3], area = 0;
+  for (int i = 0; i < 3; i++) cosines[i] = -dot(outline->side[(i + 1) % 3], outline->side[(i + 2) % 3]);
+  for (int i = 0; i < 3; i++) {
+    if (cosines[i] < 0) return outline->area / (i == corner ? 2 : 4);
+    if (i != corner) area += dot(outline->side[i], outline->side[i]) * cosines[i] / (16 * outline->area);
+  }
+  return area;
+}
+
+static bool place_sensor(const Mesh *mesh, const Triangle *triangles, Vec place, Sensor *sensor, int number) {
+  double nearest = INFINITY, reach = 0;
+  for (const Triangle *triangle = triangles; triangle < triangles + mesh->triangle_count && nearest > 0; triangle++) {
+    Outline outline = outline_of(mesh, triangle->node);
+    Sensor here;
+    double total = 0;
+    for (int i = 0; i < 3; i++) {
+      Vec from_side = minus(place, vec_of(mesh->points[triangle->node[(i + 1) % 3]]));
+      here.node[i] = triangle->node[i];
+      total += here.weight[i] = fmax(0, dot(cross(outline.side[i], from_side), outline.normal));
+    }
+    Vec miss = place;
+    for (int i = 0; i < 3; i++) {
+      here.weight[i] /= total;
+      miss = mix(1, miss, -here.weight[i], vec_of(mesh->points[here.node[i]]));
+    }
+    if (!(length(miss) < nearest)) continue;
+    nearest = length(miss);
+    reach = outline.longest / 4;
+    *sensor = here;
+  }
+  return nearest <= reach ||
+         FAIL("sensor %d at (%g, %g, %g) is %.3g m off the mesh", number, place.x, place.y, place.z, nearest);
+}
+
+bool mesh_network(const Mesh *mesh, Network *network, const double (*places)[3], Sensor *sensors, int sensor_count) {
+  Triangle *triangles = read_triangles(mesh);
+  if (!triangles || !flip_sides(mesh, network->gate, triangles)) return false;
+  network->links = scratch_alloc(3 * mesh->triangle_count, sizeof(Link));
+  network->volume = scratch_zeros(mesh->node_count, sizeof(double));
+  if (!network->links || !network->volume) return false;
+  for (const Triangle *triangle = triangles; triangle < triangles + mesh->triangle_count; triangle++) {
+    Outline outline = outline_of(mesh, triangle->node);
+    const int32_t *node = triangle->node;
+    for (int i = 0; i < 3; i++) {
+      network->links[network->link_count++] =
+          (Link){node[(i + 1) % 3], node[(i + 2) % 3], side_conductance(triangle, &outline, i)};
+      network->volume[node[i]] +=
+          corner_area(&outline, i) * triangle->properties[THICKNESS] * triangle->properties[POROSITY];
+    }
+  }
+  for (int s = 0; s < sensor_count; s++)
+    if (!place_sensor(mesh, triangles, vec_of(places[s]), &sensors[s], s + 1)) return false;
+  return true;
+}

@@ -1,0 +1,6 @@
+-- Data sets, batching, splitting and augmentation.
+require "weft.tensor"
+local set = require "weft.data.set"
+local util = require "weft.util"
+
+return util.merge((require "weft.data.augment"), { set = set.new, concat = set.concat })

@@ -1,0 +1,4 @@
+-- Readers of users' files.
+require "weft.tensor"
+
+return { table = require "weft.read.table" }

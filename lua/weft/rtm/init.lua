@@ -1,0 +1,32 @@
+-- Resin transfer moulding: simulation, laboratory runs, and models that map a flow front to the preform's properties.
+require "weft.tensor"
+local campaign = require "weft.rtm.campaign"
+local data = require "weft.data"
+local evaluate = require "weft.rtm.evaluate"
+local folder = require "weft.rtm.folder"
+
+local rtm = {
+  fill = require "weft.rtm.fill",
+  rig = require("weft.rtm.rig").read,
+  simulate = require("weft.rtm.simulate").layups,
+  campaign = campaign.run,
+  stand_in = campaign.stand_in,
+  read_runs = folder.read,
+  write_runs = folder.write,
+  labels = require("weft.rtm.layup").maps,
+  unet = require "weft.rtm.models.unet",
+  cnn = require "weft.rtm.models.cnn",
+  predict = evaluate.predict,
+  evaluate = evaluate.score,
+  typical_patch = evaluate.typical_patch,
+}
+
+---Mirrors runs, with their labels, in the directions in which the rig is symmetric.
+---@param rig weft.Rig
+---@return weft.Augmentation
+function rtm.flips(rig)
+  local symmetry = rig:symmetry()
+  return data.flip { fields = { "arrival", "region" }, x = symmetry.x and 0.5 or 0, y = symmetry.y and 0.5 or 0 }
+end
+
+return rtm
