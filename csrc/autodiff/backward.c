@@ -88,12 +88,12 @@ static bool plan(Pass *pass, const PassRequest *request) {
   }
   pass->links = memory_alloc(link_count * sizeof *pass->links);
   pass->targets = memory_alloc((size_t)request->target_count * sizeof *pass->targets);
-  if (!pass->links || !pass->targets) return false;
+  if (!pass->steps || !pass->links || !pass->targets) return false;
   qsort(pass->steps, (size_t)pass->count, sizeof *pass->steps, later_first);
   for (int64_t i = 0; i < pass->count; i++) pass->steps[i].node->place = i;
 
   uint64_t oldest_target = request->targets ? UINT64_MAX : 0;
-  for (int i = 0; i < request->target_count; i++) {
+  for (int i = 0; request->targets && i < request->target_count; i++) {
     const Tensor *target = request->targets[i];
     const Node *node = node_of(target);
     if (!node) return FAIL("input %d needs no gradient; make it with grad = true", i + 1);

@@ -14,8 +14,8 @@ __attribute__((constructor)) static void choose_level(void) {
     level = SIMD_AVX512;
 #endif
   const char *wanted = getenv("WEFT_SIMD");
-  for (SimdLevel lower = SIMD_BASELINE; wanted && lower < level; lower++)
-    if (strcmp(wanted, NAMES[lower]) == 0) level = lower;
+  for (SimdLevel lower = SIMD_BASELINE; wanted && lower < SIMD_AVX512; lower++)
+    if (lower < level && strcmp(wanted, NAMES[lower]) == 0) level = lower;
 }
 
 SimdLevel simd_level(void) { return level; }

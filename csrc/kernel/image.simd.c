@@ -26,7 +26,8 @@ static inline __attribute__((always_inline)) void pool_channels(const PoolJob *j
     for (int64_t x = columns.begin; x < columns.end; x++) {
       const real *pixel = guide + y * row_length + x * channels;
 #pragma omp simd
-      for (int64_t c = 0; c < count; c++) best[c] = (pixel[c] > best[c]) | (pixel[c] != pixel[c]) ? pixel[c] : best[c];
+      for (int64_t c = 0; c < count; c++)
+        best[c] = ((pixel[c] > best[c]) | (pixel[c] != pixel[c])) ? pixel[c] : best[c];
     }
   }
   if (!job->adjoint && job->guide == job->values) {
@@ -43,7 +44,7 @@ static inline __attribute__((always_inline)) void pool_channels(const PoolJob *j
       real *to = result + (job->adjoint ? in_start + offset : out_start);
 #pragma omp simd
       for (int64_t c = 0; c < count; c++) {
-        real wins = (pixel[c] == best[c]) | (pixel[c] != pixel[c]) ? open[c] : 0, value = from[c];
+        real wins = ((pixel[c] == best[c]) | (pixel[c] != pixel[c])) ? open[c] : 0, value = from[c];
         to[c] += wins != 0 ? value : 0;
         open[c] -= wins;
       }

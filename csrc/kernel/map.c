@@ -39,11 +39,12 @@ static void map_tiles(const void *context, int64_t begin, int64_t end) {
   _Alignas(64) double buffers[MOST_INPUTS][TILE];
   Walk walks[MOST_INPUTS];
   const void *in[MOST_INPUTS] = {0};
-  for (int i = 0; i < map->input_count; i++) walks[i] = walk_over(map->in[i], &map->out->shape);
+  int inputs = map->input_count;
+  for (int i = 0; i < inputs; i++) walks[i] = walk_over(map->in[i], &map->out->shape);
   int64_t total = tensor_count(map->out);
   for (int64_t tile = begin; tile < end; tile++) {
     int64_t start = tile * TILE, count = min_i64(TILE, total - start);
-    for (int i = 0; i < map->input_count; i++) {
+    for (int i = 0; i < inputs; i++) {
       bool unchanged = tile > begin && walks[i].rank == 1 && walks[i].stride[0] == 0;
       if (!unchanged) in[i] = walk_read(&walks[i], start, count, map->in_type[i], buffers[i]);
     }

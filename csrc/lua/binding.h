@@ -69,7 +69,8 @@ Tensor *check_operand(lua_State *L, int index, const char *name);
 void open_operations(lua_State *L);
 void open_tensor_access(lua_State *L, int methods, int metatable);
 void open_autodiff(lua_State *L);
-extern const luaL_Reg TENSOR_FUNCTIONS[], SIM_FUNCTIONS[], FILE_FUNCTIONS[], JSON_FUNCTIONS[], DRAW_FUNCTIONS[];
+extern const luaL_Reg TENSOR_FUNCTIONS[], SIM_FUNCTIONS[], FILE_FUNCTIONS[], JSON_FUNCTIONS[], DRAW_FUNCTIONS[],
+    READER_FUNCTIONS[];
 
 // json.c
 struct cJSON;

@@ -177,12 +177,12 @@ static int call_operation(lua_State *L) {
 }
 
 void open_operations(lua_State *L) {
-  const Op *const groups[] = {UNARY_OPS, BINARY_OPS, POINTWISE_OPS, SHAPE_OPS, REDUCE_OPS,
-                              INDEX_OPS, LINEAR_OPS, IMAGE_OPS,     NORM_OPS,  METRIC_OPS};
+  const Op *const groups[] = {UNARY_OPS,  BINARY_OPS, POINTWISE_OPS, SHAPE_OPS,  REDUCE_OPS, INDEX_OPS,
+                              LINEAR_OPS, IMAGE_OPS,  NORM_OPS,      METRIC_OPS, NULL};
   size_t mark = scratch_mark();
   MUST(L, use_plain_numbers());
   lua_newtable(L);
-  for (size_t group = 0; group < sizeof groups / sizeof *groups; group++) {
+  for (size_t group = 0; groups[group]; group++) {
     for (const Op *op = groups[group]; op->name; op++) {
       if (!op->signature) continue;
       push_signature(L, op);

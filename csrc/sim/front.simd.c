@@ -125,7 +125,7 @@ static void advance(Front *front, double time, double duration, bool ramped) {
   for (int64_t i = 0; i < count; i++) {
     double mean_flow = flow[i] + slope[i] * middle, before = room[i], after = before - mean_flow * duration;
     double crossing = time + (before - half[i]) / mean_flow, known = half_time[i];
-    half_time[i] = (before > half[i]) & (after <= half[i]) ? crossing : known;
+    half_time[i] = ((before > half[i]) & (after <= half[i])) ? crossing : known;
     room[i] = after;
   }
 }

@@ -6,6 +6,7 @@ local check = {}
 
 ---@param format string
 ---@param ... any
+---@return any never
 function check.fail(format, ...)
   error(core.caller() .. format:format(...), 0)
 end
@@ -13,6 +14,7 @@ end
 ---Fails with a message that starts with a file's name, and so needs no other place.
 ---@param format string
 ---@param ... any
+---@return any never
 function check.fail_in_file(format, ...)
   error(format:format(...), 0)
 end
@@ -38,7 +40,7 @@ end
 
 ---Calls `action`, and puts `context` before the message of any error.
 ---@param context any
----@param action function|table
+---@param action any a function or a layer
 ---@param ... any
 ---@return any ...
 function check.within(context, action, ...)
@@ -106,9 +108,12 @@ local KINDS = {
   fraction = { "at least 0 and below 1", number_where(function(value)
     return value >= 0 and value < 1
   end) },
-  integer = { "a whole number", number_where(function(value)
-    return value % 1 == 0 and math.abs(value) <= 2 ^ 53
-  end) },
+  integer = {
+    "a whole number",
+    number_where(function(value)
+      return value % 1 == 0 and math.abs(value) <= 2 ^ 53
+    end),
+  },
   whole = {
     "a whole number, zero or more",
     function(value)
@@ -163,8 +168,9 @@ local KINDS = {
 ---@param what string
 ---@param name string
 ---@param known string[]
+---@return any never
 function check.unknown(where, what, name, known)
-  check.within(where, core.refuse_unknown, what, name, known)
+  return check.within(where, core.refuse_unknown, what, name, known)
 end
 
 ---Returns the value, or the rule's default for nil. A single number becomes a range or a pair where one is asked for.
@@ -185,8 +191,7 @@ function check.value(where, name, value, rule)
         return value
       end
     end
-    check.unknown(where, name, check.value(where, name, value, "text"), kind)
-    return
+    return check.unknown(where, name, check.value(where, name, value, "text"), kind)
   end
   local base, optional = kind:match "^([%w_]+)(%??)$"
   if value == nil and optional == "?" then
@@ -217,10 +222,10 @@ function check.options(where, given, rules)
   end
   local named, names = {}, util.names(rules)
   for key, value in pairs(given or {}) do
-    local name = type(key) == "string" and key or rules[key]
-    if name == nil then
-      check.fail("%s: %s needs a name; the options are %s", where, check.describe(value), table.concat(names, ", "))
-    elseif named[name] ~= nil then
+    local name = type(key) == "string" and key
+      or rules[key]
+      or check.fail("%s: %s needs a name; the options are %s", where, check.describe(value), table.concat(names, ", "))
+    if named[name] ~= nil then
       check.fail("%s: %s is given twice", where, name)
     end
     named[name] = value

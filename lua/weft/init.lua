@@ -7,7 +7,7 @@ local random = require "weft.random"
 local util = require "weft.util"
 
 local weft = util.merge((require "weft.tensor"), {
-  version = "0.1.0",
+  version = require "weft.version",
 
   tensor = create.tensor,
   zeros = create.zeros,
@@ -42,6 +42,9 @@ local weft = util.merge((require "weft.tensor"), {
   progress = require "weft.progress",
   metrics = require "weft.metrics",
   read = require "weft.read",
+  plot = require "weft.plot",
+  report = require "weft.report",
+  recipe = require "weft.recipe",
   mesh = require "weft.mesh",
   rtm = require "weft.rtm",
 })

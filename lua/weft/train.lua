@@ -17,7 +17,7 @@ local util = require "weft.util"
 ---@field optimizer? weft.Optimizer Adam by default
 ---@field augment? weft.Augmentation|weft.Augmentation[]
 ---@field validation? weft.DataSet with it, the model ends at its best epoch, which may be the start
----@field score? fun(model: weft.Layer, validation: weft.DataSet): number higher is better; without it the lowest loss wins
+---@field score? fun(model: weft.Layer, validation: weft.DataSet): number higher is better; by default, a low loss
 ---@field patience? integer stop after this many epochs without a better model
 ---@field progress? string|false the bar's label, or false for none
 ---@field seed? integer for the order and the augmentation

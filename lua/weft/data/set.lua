@@ -16,7 +16,7 @@ function DataSet:__index(key)
   return DataSet[key] or rawget(self, "fields")[key]
 end
 
-function DataSet:__newindex(key)
+function DataSet.__newindex(_, key)
   check.fail("data set: cannot set %s; make a new set with :with { %s = ... }", check.describe(key), tostring(key))
 end
 
@@ -86,6 +86,16 @@ end
 ---@return weft.DataSet
 function DataSet:subset(positions)
   return set.new(self:batch(positions), self.info)
+end
+
+---`count` samples at random, none twice; all of them if there are no more.
+---@param count integer
+---@param options? { seed?: integer }
+---@return weft.DataSet
+function DataSet:sample(count, options)
+  local generator = random.for_seed(check.options("sample", options, { seed = "integer?" }).seed)
+  count = math.min(check.value("sample", "count", count, "whole"), self:size())
+  return self:subset(generator:permutation(self:size()):narrow(1, 1, count))
 end
 
 ---Iterates over batches: `for batch in set:batches { size = 8, shuffle = true } do`. The last may be smaller.
@@ -171,7 +181,8 @@ end
 ---@return weft.DataSet
 function set.concat(sets)
   local first = check.value("data.concat", "its argument", sets, "list")[1]
-  for _, part in ipairs(#sets > 0 and sets or { false }) do
+  for position = 1, math.max(#sets, 1) do
+    local part = sets[position]
     if
       not set.is_set(part)
       or table.concat(util.names(part.fields), " ") ~= table.concat(util.names(first.fields), " ")

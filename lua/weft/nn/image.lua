@@ -76,7 +76,8 @@ image.arrival_conv2d = define {
   end,
 }
 
----The adjoint of conv2d. Its weight is {inputs, height, width, outputs}. With "same" it multiplies the size by the stride.
+---The adjoint of conv2d. Its weight is {inputs, height, width, outputs}.
+---With "same" it multiplies the size by the stride.
 image.conv_transpose2d = define {
   name = "nn.conv_transpose2d",
   options = CONV_OPTIONS,

@@ -123,7 +123,7 @@ function Layer:set_state(state)
 end
 
 ---Converts the model to f32 or f64. Make its optimiser afterwards.
----@param dtype "f32"|"f64"|fun(path: string): string
+---@param dtype any "f32" or "f64"; or a function that gives one for each tensor's path
 ---@return self
 function Layer:to(dtype)
   local converted = {}
@@ -221,7 +221,7 @@ function layer.define(definition)
   local name =
     check.value("nn.layer", "name", check.value("nn.layer", "the definition", definition, "table").name, "text")
   check.value("nn.layer", "forward", definition.forward, "callable")
-  local class = util.merge(Layer, definition, { __tostring = require "weft.nn.printing" })
+  local class = util.merge(Layer --[[@as table]], definition, { __tostring = require "weft.nn.printing" })
   class.__index, class.options = class, nil
 
   local function construct(...)

@@ -6,7 +6,11 @@ local util = require "weft.util"
 local ops = core.ops
 local losses = {}
 
----@alias weft.Loss fun(predicted: weft.Tensor, target: weft.Tensor|number, options?: { weight?: weft.Tensor }): weft.Tensor
+---@class weft.LossOptions
+---@field weight? weft.Tensor
+---@field delta? number for nn.huber
+
+---@alias weft.Loss fun(predicted: weft.Tensor, target: weft.Tensor|number, options?: weft.LossOptions): weft.Tensor
 
 local function weighted_mean(values, weight)
   if not weight then
@@ -46,7 +50,7 @@ losses.mae = define("nn.mae", function(predicted, target)
 end)
 
 ---Squared up to an error of `delta` (1 by default), and linear beyond it.
----@type fun(predicted: weft.Tensor, target: weft.Tensor|number, options?: { delta?: number, weight?: weft.Tensor }): weft.Tensor
+---@type weft.Loss
 losses.huber = define("nn.huber", function(predicted, target, options)
   local size = (predicted - target):abs()
   local capped = size:minimum(options.delta)

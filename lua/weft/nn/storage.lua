@@ -85,16 +85,12 @@ function storage.save(path, model)
   local architecture = core.json_encode(describe(model, { layers = 0, tensors = 0 }, tensors))
   -- A model that was edited after it was built would load as something else.
   check.within("nn.save: the model's options no longer describe it", storage.assemble, architecture, tensors, model)
-  files.save(
-    path,
-    tensors,
-    {
-      format = FORMAT,
-      version = tostring(VERSION),
-      architecture = architecture,
-      notes = model.notes and core.json_encode(model.notes),
-    }
-  )
+  files.save(path, tensors, {
+    format = FORMAT,
+    version = tostring(VERSION),
+    architecture = architecture,
+    notes = core.json_encode(model.notes or {}),
+  })
 end
 
 local function layer_names(model)
@@ -109,6 +105,7 @@ end
 function storage.assemble(architecture, tensors, original)
   local generator = random.default()
   local step = generator.step
+  ---@type any
   local model = rebuild(core.json_decode(architecture, "architecture"), {}, tensors)
   generator.step = step
   if not layer.is_layer(model) then
@@ -144,7 +141,8 @@ function storage.load(path)
     )
   end
   local model = check.within("nn.load: " .. path, storage.assemble, metadata.architecture, tensors)
-  model.notes = metadata.notes and core.json_decode(metadata.notes, path)
+  local notes = core.json_decode(metadata.notes or "[]", path)
+  model.notes = type(notes) == "table" and next(notes) and notes or nil
   return model:eval()
 end
 

@@ -4,7 +4,7 @@ local check = require "weft.check"
 local core = require "weft.native"
 local util = require "weft.util"
 
-local optim = util.merge((require "weft.optim.schedules"))
+local optim = util.merge((require "weft.optim.schedules"), { search = require "weft.optim.search" })
 
 ---@class weft.Optimizer
 ---@field parameters weft.Tensor[]
@@ -136,15 +136,12 @@ end
 local COMMON = { schedule = "callable?", steps = "count?", clip = "positive?", weight_decay = { "size", 0 } }
 local SGD =
   util.merge(COMMON, { rate = { "positive", 1e-2 }, momentum = { "fraction", 0 }, nesterov = { "flag", false } })
-local ADAM = util.merge(
-  COMMON,
-  {
-    rate = { "positive", 1e-3 },
-    beta1 = { "fraction", 0.9 },
-    beta2 = { "fraction", 0.999 },
-    epsilon = { "positive", 1e-8 },
-  }
-)
+local ADAM = util.merge(COMMON, {
+  rate = { "positive", 1e-3 },
+  beta1 = { "fraction", 0.9 },
+  beta2 = { "fraction", 0.999 },
+  epsilon = { "positive", 1e-8 },
+})
 
 ---@param parameters weft.Tensor[]
 ---@param options? weft.OptimizerOptions

@@ -156,9 +156,10 @@ return function(path, text, options)
   end
 
   local function header_at(position, least_width)
-    local record = options.header ~= false and records[position]
+    local record = options.header ~= false and records[position] or nil
     local cells = record and without_comment_mark(record, separator)
-    return cells and #cells >= least_width and (not record.is_comment or #cells == data_width) and cells or nil
+    return record and cells and #cells >= least_width and (not record.is_comment or #cells == data_width) and cells
+      or nil
   end
   local spanning = math.min(data_width, math.floor(usual / 2) + 1)
   local lower, upper = header_at(first - 1, 1), header_at(first - 2, math.max(spanning, 2))

@@ -140,9 +140,8 @@ local function could_be_thousands(self, kind)
   local offsets = self.source.kinds:eq(kind):nonzero()
   for place = 1, #offsets do
     local offset = offsets[place] - 1
-    if
-      not cell_text(self, math.floor(offset / #self.names) + 1, offset % #self.names + 1):find "^[-+]?[1-9]%d?%d?[.,]%d%d%d$"
-    then
+    local text = cell_text(self, math.floor(offset / #self.names) + 1, offset % #self.names + 1)
+    if not text:find "^[-+]?[1-9]%d?%d?[.,]%d%d%d$" then
       return false
     end
   end
@@ -162,7 +161,8 @@ local function settle_decimal_mark(self, decimal)
   elseif commas:any() and (points:any() or could_be_thousands(self, COMMA)) then
     local place, text = first_cell(self, commas)
     check.fail_in_file(
-      '%s: cannot tell whether the comma in \'%s\' is a decimal mark; save the file without thousands separators, or pass decimal = "," or "."',
+      "%s: cannot tell whether the comma in '%s' is a decimal mark; "
+        .. 'save the file without thousands separators, or pass decimal = "," or "."',
       place,
       text
     )

@@ -39,7 +39,13 @@ local RULES = {
   gap_permeability = { "positive_range", { 3, 25 } },
   effects = {
     "table",
-    { scatter = { 0, 0.12 }, scatter_length = { 0.008, 0.04 }, ramp = { 0, 3 }, noise = { 0, 0.008 } },
+    {
+      scatter = { 0.04, 0.18 },
+      scatter_length = { 0.01, 0.04 },
+      ramp = { 0, 5 },
+      noise = { 0, 0.012 },
+      noise_length = { 0.002, 0.012 },
+    },
   },
   progress = { "any", "simulating" },
 }

@@ -87,7 +87,7 @@ end
 ---@field iou weft.ChannelScores
 ---@field accuracy weft.ChannelScores
 ---@field patch_error weft.ChannelScores the median relative error inside the labelled patches
----@field no_patch { iou: weft.ChannelScores, accuracy: weft.ChannelScores } for predicting the nominal fabric everywhere
+---@field no_patch { iou: weft.ChannelScores, accuracy: weft.ChannelScores } for the nominal fabric everywhere
 ---@field constant_guess? { patch_error: weft.ChannelScores } for giving every patch the values `guess`
 ---@field iou_by_run number[]
 

@@ -10,7 +10,7 @@ local SAMPLES_OF_A_FUNCTION = 2001
 
 ---@class weft.Inlet
 ---@field nodes integer[]|weft.Tensor
----@field pressure number|number[]|weft.Tensor|fun(time: number): number in Pa above the vent's; a list goes with `times`
+---@field pressure number|number[]|weft.Tensor|fun(time: number): number in Pa over the vent; a list needs `times`
 ---@field times? number[]|weft.Tensor in s; the pressure is linear between them and constant beyond
 ---@field duration? number in s; a function is sampled up to this time, and constant beyond
 

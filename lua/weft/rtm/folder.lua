@@ -254,16 +254,13 @@ local function rows_of(runs, position, save)
       )
     local values = (patch or (plan.masked_patches or 0) > 0)
       and ("%.9g,%.9g,%.9g"):format(util.unpack(properties[number + 1]))
-    rows[number] = table.concat(
-      {
-        start,
-        ("%.9g,%.9g,%.9g"):format(util.unpack(properties[1])),
-        place or ",,,,",
-        values or ",,",
-        plan.masked_patches and csv_text(name .. "_mask.png") or "",
-      },
-      ","
-    )
+    rows[number] = table.concat({
+      start,
+      ("%.9g,%.9g,%.9g"):format(util.unpack(properties[1])),
+      place or ",,,,",
+      values or ",,",
+      plan.masked_patches and csv_text(name .. "_mask.png") or "",
+    }, ",")
   end
   return table.concat(rows, "\n")
 end
@@ -277,8 +274,8 @@ function folder.write(path, runs)
     check.fail("rtm.write_runs: %s already holds runs", path)
   end
   core.make_folder(path)
-  local labels =
-    ",vf,kx_m2,ky_m2,patch_shape,patch_x_mm,patch_y_mm,patch_width_mm,patch_height_mm,patch_vf,patch_kx_m2,patch_ky_m2,mask"
+  local labels = ",vf,kx_m2,ky_m2,patch_shape,patch_x_mm,patch_y_mm,patch_width_mm,patch_height_mm,"
+    .. "patch_vf,patch_kx_m2,patch_ky_m2,mask"
   local lines = { "run,origin,pressure_pa,viscosity_pa_s" .. (runs.layup and labels or "") }
   local function save(name, image)
     if files.kind(files.join(path, name)) then

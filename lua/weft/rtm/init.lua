@@ -13,12 +13,14 @@ local rtm = {
   stand_in = campaign.stand_in,
   read_runs = folder.read,
   write_runs = folder.write,
+  read_pressure_log = require "weft.rtm.pressure_log",
   labels = require("weft.rtm.layup").maps,
   unet = require "weft.rtm.models.unet",
   cnn = require "weft.rtm.models.cnn",
   predict = evaluate.predict,
   evaluate = evaluate.score,
   typical_patch = evaluate.typical_patch,
+  figures = require "weft.rtm.figures",
 }
 
 ---Mirrors runs, with their labels, in the directions in which the rig is symmetric.

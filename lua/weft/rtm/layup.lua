@@ -37,6 +37,7 @@ local CHANNEL_POROSITY = 0.96
 ---@field pressure? number
 ---@field viscosity? number
 ---@field patches? weft.Patch[]
+---@field masked_patches? integer how many patches a mask image gives, in place of `patches`
 
 local FABRIC =
   { vf = "fraction?", kx = { "positive?", unit = "m²" }, ky = { "positive?", unit = "m²" }, kxy = "number?" }

@@ -39,12 +39,22 @@ local SECTIONS = {
 }
 local BOX = { x = { "number", unit = "m" }, y = { "number", unit = "m" }, width = LENGTH, height = LENGTH }
 
+---k1 and k2 hold at `reference_vf`, and fall by the factor exp(-decay) for each unit of Vf.
+---@class weft.FabricLaw
+---@field vf number[] the base fabric's range
+---@field reference_vf number
+---@field k1 number
+---@field k2 number
+---@field k1_decay number
+---@field k2_decay number
+---@field angle number of k1, in degrees from x towards y
+
 ---@class weft.Rig
 ---@field name string
 ---@field plate { width: number, height: number, cavity: number }
 ---@field inlet { x?: number, y?: number, radius?: number, edge?: string, pressure: number[] }
 ---@field camera { pixel: number, frame_rate: number, stop_at_fill: number, hidden: table[] }
----@field fabric { vf: number[], reference_vf: number, k1: number, k2: number, k1_decay: number, k2_decay: number, angle: number }
+---@field fabric weft.FabricLaw
 ---@field fluid { viscosity: number[] }
 ---@field patches table<string, number[]> the ranges that campaigns draw from
 ---@field scoring { scale: number[], windows?: number[][] }

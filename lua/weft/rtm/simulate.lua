@@ -19,6 +19,7 @@ local RUNS_PER_THREAD = 16
 ---@field scatter_length? number|number[] the size of its features, in m
 ---@field ramp? number|number[] the time in which the pressure rises, in s
 ---@field noise? number|number[] the relative standard deviation of each pixel's arrival time
+---@field noise_length? number|number[] the size of its features, in m; single pixels by default
 ---@field misplacement? number|number[] the standard deviation of a patch's position about its plan, in m
 ---@field ideal_camera? boolean exact times for the whole plate, with nothing hidden
 
@@ -27,6 +28,7 @@ local EFFECTS = {
   scatter_length = { "positive_range", 0.02, unit = "m" },
   ramp = { "range", 0, unit = "s" },
   noise = { "range", 0 },
+  noise_length = { "range", 0, unit = "m" },
   misplacement = { "range", 0, unit = "m" },
   ideal_camera = { "flag", false },
 }
@@ -47,13 +49,14 @@ local function misplaced(plan, deviation, generator)
   })
 end
 
----A smooth random factor for the permeability, {rows, columns}.
-local function scatter_field(rig, effects, generator)
+---A smooth log-normal factor {rows, columns}, whose features are about `length` across.
+local function random_factor(rig, deviation, length, generator)
   local rows, columns = rig:grid()
-  local spacing = math.max(drawn(generator, effects.scatter_length) / rig.camera.pixel, 1)
-  local coarse = generator:randn(1, math.ceil(rows / spacing) + 1, math.ceil(columns / spacing) + 1, 1)
+  local spacing = math.max(length / rig.camera.pixel, 1)
+  local coarse = generator:randn(1, math.ceil(rows / spacing), math.ceil(columns / spacing), 1)
   -- Interpolation leaves two thirds of the coarse values' deviation.
-  return (coarse:resize({ rows, columns }) * (1.5 * drawn(generator, effects.scatter))):exp():reshape(rows, columns)
+  local field = coarse:resize { rows, columns } * (spacing > 1 and 1.5 * deviation or deviation)
+  return field:exp():reshape(rows, columns)
 end
 
 ---From the time at full pressure to the time that a camera reports: the middle of the frame interval.
@@ -63,7 +66,7 @@ local function observe(rig, time, effects, generator, hidden)
     time = ops.where(time:lt(ramp / 2), (time * (2 * ramp)):sqrt(), time + ramp / 2)
   end
   if noise > 0 then
-    time = time * (generator:randn(time:shape()) * noise):exp()
+    time = time * random_factor(rig, noise, drawn(generator, effects.noise_length), generator)
   end
   if effects.ideal_camera then
     return time
@@ -85,7 +88,12 @@ local function simulate_into(arrival, rig, plans, generators, effects)
       circle = { inlet.x or 0, inlet.y or 0, inlet.radius or 0 },
       stop = effects.ideal_camera and 1 or rig.camera.stop_at_fill,
       scatter = effects.scatter[2] > 0 and core.methods.stack(util.map(generators, function(generator)
-        return scatter_field(rig, effects, generator)
+        return random_factor(
+          rig,
+          drawn(generator, effects.scatter),
+          drawn(generator, effects.scatter_length),
+          generator
+        )
       end)) or nil,
     })
   )
@@ -109,8 +117,15 @@ function simulate.run_set(plans, fields, info)
   return set.new(fields, info)
 end
 
+---@class weft.SimulateOptions
+---@field layups weft.Layup[]
+---@field rig? weft.Rig|string
+---@field effects? weft.Effects none by default
+---@field seed? integer
+---@field progress? string|false
+
 ---Simulates the listed lay-ups on all cores. Each run depends on its plan, its number and the seed alone.
----@param options { layups: weft.Layup[], rig?: weft.Rig|string, effects?: weft.Effects, seed?: integer, progress?: string|false }
+---@param options weft.SimulateOptions
 ---@return weft.DataSet
 function simulate.layups(options)
   options = check.options(

@@ -8,7 +8,7 @@ local simulate = require "weft.rtm.simulate"
 
 local ops = core.ops
 local MULTIPLE = 8 -- the image is halved three times
-local FEATURES, SUMMARY_GRID = 8, { 6, 8 }
+local FEATURES, RINGS, SECTORS = 8, 10, 8
 local PATCH_UNITS, BASE_UNITS = { 0.1, 2, 2 }, { 0.01, 0.1, 0.1 } -- of Vf, log kx and log ky
 
 local function block(inputs, outputs, options)
@@ -33,12 +33,21 @@ local function exposure_of(runs)
   return runs.arrival * (runs.pressure / runs.viscosity):reshape(-1, 1, 1)
 end
 
+---Cuts the plate into rings that the nominal front passes in turn, and those into sectors.
+local function cells_of(rig, reference)
+  local x, y = rig:coordinates()
+  local ring = ((reference / reference:quantile(rig.camera.stop_at_fill)):sqrt() * RINGS):floor():minimum(RINGS - 1)
+  local sector = (((y - (rig.inlet.y or 0)):atan2(x - (rig.inlet.x or 0)) / (2 * math.pi) + 0.5) * SECTORS):floor()
+  return (ring * SECTORS + sector:clamp(0, SECTORS - 1) + 1):to("i64"):flatten()
+end
+
 local function build(self, options)
   options.rig = read_rig(options.rig)
   local rig, width = options.rig, options.width
   self.rig = rig
   self.reference =
     exposure_of(simulate.layups { rig = rig, layups = { {} }, effects = { ideal_camera = true }, seed = 0 })[1]
+  self.cells = cells_of(rig, self.reference)
   self.down = {
     nn.sequential { block(FEATURES, width, { kernel = 4, stride = 2, padding = 1 }), block(width, width) },
     nn.sequential { nn.max_pool2d(2), block(width, 2 * width), block(2 * width, 2 * width) },
@@ -56,7 +65,7 @@ local function build(self, options)
   self.up = { nn.sequential { block(width, width), block(width, width) }, block(2 * width, 2 * width) }
   self.where_head = nn.conv2d { width, 4, kernel = 1 }
   self.value_head = nn.conv2d { 2 * width, 3, kernel = 1 }
-  self.base_head = nn.mlp { 3 * width + SUMMARY_GRID[1] * SUMMARY_GRID[2], 64, 3, activation = "swish" }
+  self.base_head = nn.mlp { 3 * width + RINGS * SECTORS, 64, 3, activation = "swish" }
   self.where_head.bias:detach():set(-3) -- patches are rare
 end
 
@@ -71,7 +80,7 @@ local function padded(images)
   return images:pad(2, 0, -images:size(2) % MULTIPLE):pad(3, 0, -images:size(3) % MULTIPLE)
 end
 
----The network's input, and the delay against a preform without patches.
+---The network's input, and each cell's mean delay against the nominal preform, which tells of the base fabric.
 local function features(self, runs)
   local exposure, latest = exposure_of(runs), self.reference:max():item()
   local wet, rows, columns = exposure:is_finite(), self.rig:grid()
@@ -93,30 +102,27 @@ local function features(self, runs)
   for channel, plane in ipairs(planes) do
     input:set({}, { 1, rows }, { 1, columns }, channel, plane)
   end
-  return input, delay
+  local function cell_sums(values)
+    return values:flatten(2):scatter_add(2, self.cells, RINGS * SECTORS)
+  end
+  return input, 10 * cell_sums(delay) / cell_sums(wet:to "f32"):maximum(1)
 end
 
 local function heads(self, runs)
-  local input, delay = features(self, runs)
+  local input, summary = features(self, runs)
   local fine = self.down[1](input)
   local middle = self.down[2](fine)
   local coarse = self.down[3](middle)
   middle = self.up[2](middle + self.lift[2](coarse))
   fine = self.up[1](fine + self.lift[1](middle))
 
-  local count, rows, columns = #delay, self.rig:grid()
+  local count, rows, columns = #input, self.rig:grid()
   -- Each cell of the halved image gives the logits of its four pixels.
   local logits = self
     .where_head(fine)
     :reshape(count, fine:size(2), fine:size(3), 2, 2)
     :permute(1, 2, 4, 3, 5)
     :reshape(count, input:size(2), input:size(3))
-  local cell = { math.floor(rows / SUMMARY_GRID[1]), math.floor(columns / SUMMARY_GRID[2]) }
-  local summary = delay
-    :unsqueeze(4)
-    :avg_pool2d(cell)
-    :slice({}, { 1, SUMMARY_GRID[1] }, { 1, SUMMARY_GRID[2] })
-    :flatten(2) * 10
   return logits:slice({}, { 1, rows }, { 1, columns }),
     self.value_head(middle),
     self.base_head(ops.concat({ coarse:mean { 2, 3 }, summary }, 2))

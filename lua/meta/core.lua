@@ -1,0 +1,42 @@
+---@meta
+-- The functions of the C module weft.core. Users reach them through the modules of lua/weft.
+
+---@class weft.CoreOperations: weft.Operations
+---@field accuracy fun(predicted: weft.Tensor, label: weft.Tensor, tolerance: number): weft.Tensor
+---@field iou fun(predicted: weft.Tensor, label: weft.Tensor, windows: weft.Operand): weft.Tensor
+---@field patch_error fun(predicted: weft.Tensor, label: weft.Tensor, windows: weft.Operand): weft.Tensor
+---@field base_windows fun(label: weft.Tensor, bins: integer): weft.Tensor
+
+---@class weft.Core
+---@field ops weft.CoreOperations
+---@field methods weft.Tensor every method of a tensor
+---@field simd string
+---@field set_library_folder fun(source: string)
+---@field caller fun(): string
+---@field refuse_unknown fun(what: string, name: string, known: string[])
+---@field threads fun(count?: integer): integer
+---@field memory fun(): { live: integer, peak: integer, cached: integer, limit: integer }
+---@field clock fun(): number
+---@field stderr_is_terminal fun(): boolean
+---@field scope fun(action: function, ...): ...
+---@field keep fun(value: any): any
+---@field with_recording fun(recording: boolean?, action: function, ...): ...
+---@field is_tensor fun(value: any): boolean
+---@field is_shared fun(tensor: weft.Tensor): boolean
+---@field set_metamethod fun(name: string, action: function)
+---@field tensor fun(values: any, dtype?: string): weft.Tensor
+---@field zeros fun(shape: integer[], dtype: string): weft.Tensor
+---@field count_up fun(count: integer): weft.Tensor
+---@field random fun(distribution: string, key: integer, shape: integer[], dtype: string): weft.Tensor
+---@field subkey fun(key: integer, label: integer|string): integer
+---@field from_pointer fun(pointer: ffi.cdata*, shape: integer[], dtype: string): weft.Tensor
+---@field expose fun(tensor: weft.Tensor): lightuserdata, weft.Tensor
+---@field begin_pass fun(root: weft.Tensor, seed: any, targets: any, keep?: boolean, record?: boolean): userdata
+---@field run_pass fun(pass: userdata): weft.Tensor[], weft.Tensor?, weft.Tensor?, weft.Tensor?
+---@field supply_pass fun(pass: userdata, ...: weft.Tensor|false)
+---@field record fun(result: weft.Tensor, inputs: weft.Tensor[], ticket: weft.Tensor): weft.Tensor
+---@field optimizer_step fun(parameter: weft.Tensor, means: weft.Tensor, squares: any, step: integer, settings: table): boolean
+---@field json_encode fun(value: any, indented?: boolean): string
+---@field json_decode fun(text: string, name: string): any
+---@field render_png fun(marks: table[], width: number, height: number, scale: number): string
+---@field base64 fun(bytes: string): string

@@ -1,0 +1,19 @@
+---@meta
+-- The core's functions for files and for resin filling.
+
+---@class weft.Core
+---@field read_file fun(path: string, limit: integer): string
+---@field write_file fun(path: string, bytes: string)
+---@field make_folder fun(path: string)
+---@field path_kind fun(path: string): "file"|"folder"|nil
+---@field read_safetensors fun(path: string): table<string, weft.Tensor>, table<string, string>
+---@field write_safetensors fun(path: string, names: string[], tensors: weft.Tensor[], metadata?: table)
+---@field read_npy fun(path: string): weft.Tensor
+---@field write_npy fun(path: string, tensor: weft.Tensor)
+---@field read_image fun(path: string): weft.Tensor
+---@field encode_png fun(image: weft.Tensor): string
+---@field scan_record fun(text: string, offset: integer, line: integer, separator: string): string[], table, integer, integer
+---@field scan_table fun(text: string, offset: integer, line: integer, separator: string, columns: integer, name: string): ...
+---@field fill_mesh fun(problem: table): ...
+---@field fill_plates fun(plates: table): weft.Tensor
+---@field paint_plates fun(plates: table): weft.Tensor

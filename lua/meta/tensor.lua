@@ -1,0 +1,111 @@
+---@meta
+-- The types of the core's tensors and operations, for editors and the type checker.
+
+---@alias weft.Operand weft.Tensor|number|boolean|any[]
+---@alias weft.Pair integer|integer[]
+---@alias weft.Unary fun(x: weft.Operand): weft.Tensor
+---@alias weft.Binary fun(x: weft.Operand, y: weft.Operand): weft.Tensor
+---@alias weft.Reduction fun(x: weft.Operand, axes?: integer|integer[], options?: { keep?: boolean }): weft.Tensor
+
+---@class weft.Window
+---@field stride? weft.Pair
+---@field padding? weft.Pair
+---@field dilation? weft.Pair for convolutions
+---@field bias? weft.Tensor for conv2d
+---@field size? weft.Pair of the result, for conv_transpose2d
+
+---@class weft.Operations
+---@field identity weft.Unary
+---@field neg weft.Unary
+---@field abs weft.Unary
+---@field sign weft.Unary
+---@field floor weft.Unary
+---@field ceil weft.Unary
+---@field round weft.Unary
+---@field square weft.Unary
+---@field sqrt weft.Unary
+---@field exp weft.Unary
+---@field log weft.Unary
+---@field log1p weft.Unary
+---@field sin weft.Unary
+---@field cos weft.Unary
+---@field atan weft.Unary
+---@field tanh weft.Unary
+---@field sigmoid weft.Unary
+---@field softplus weft.Unary
+---@field swish weft.Unary
+---@field gelu weft.Unary
+---@field relu weft.Unary
+---@field clone weft.Unary
+---@field detach weft.Unary
+---@field nonzero weft.Unary
+---@field add weft.Binary
+---@field sub weft.Binary
+---@field mul weft.Binary
+---@field div weft.Binary
+---@field pow weft.Binary
+---@field atan2 weft.Binary
+---@field maximum weft.Binary
+---@field minimum weft.Binary
+---@field eq weft.Binary
+---@field ne weft.Binary
+---@field lt weft.Binary
+---@field le weft.Binary
+---@field gt weft.Binary
+---@field ge weft.Binary
+---@field both weft.Binary
+---@field either weft.Binary
+---@field sum weft.Reduction
+---@field mean weft.Reduction
+---@field max weft.Reduction
+---@field min weft.Reduction
+---@field leaky_relu fun(x: weft.Operand, slope?: number): weft.Tensor
+---@field elu fun(x: weft.Operand, alpha?: number): weft.Tensor
+---@field where fun(condition: weft.Operand, x: weft.Operand, y: weft.Operand): weft.Tensor
+---@field to fun(x: weft.Operand, dtype: weft.DType|string): weft.Tensor
+---@field reshape fun(x: weft.Operand, ...: integer|integer[]): weft.Tensor
+---@field expand fun(x: weft.Operand, ...: integer|integer[]): weft.Tensor
+---@field permute fun(x: weft.Operand, ...: integer|integer[]): weft.Tensor
+---@field narrow fun(x: weft.Operand, axis: integer, first: integer, length: integer, step?: integer): weft.Tensor
+---@field concat fun(tensors: weft.Tensor[], axis?: integer): weft.Tensor
+---@field argmax fun(x: weft.Operand, axis?: integer, options?: { keep?: boolean }): weft.Tensor
+---@field argmin fun(x: weft.Operand, axis?: integer, options?: { keep?: boolean }): weft.Tensor
+---@field cumsum fun(x: weft.Operand, axis?: integer): weft.Tensor
+---@field argsort fun(x: weft.Operand, axis?: integer): weft.Tensor
+---@field take fun(x: weft.Operand, axis: integer, positions: weft.Operand): weft.Tensor
+---@field scatter_add fun(x: weft.Operand, axis: integer, positions: weft.Operand, size: integer): weft.Tensor
+---@field bucket fun(x: weft.Operand, edges: weft.Operand): weft.Tensor
+---@field matmul fun(a: weft.Operand, b: weft.Operand, bias?: weft.Operand): weft.Tensor
+---@field solve fun(a: weft.Operand, b: weft.Operand): weft.Tensor
+---@field conv2d fun(images: weft.Tensor, weight: weft.Tensor, options?: weft.Window): weft.Tensor
+---@field conv_transpose2d fun(images: weft.Tensor, weight: weft.Tensor, options?: weft.Window): weft.Tensor
+---@field arrival_conv2d fun(first_frame: weft.Tensor, weight: weft.Tensor, options?: weft.Window): weft.Tensor
+---@field max_pool2d fun(images: weft.Tensor, size: weft.Pair, options?: weft.Window): weft.Tensor
+---@field avg_pool2d fun(images: weft.Tensor, size: weft.Pair, options?: weft.Window): weft.Tensor
+---@field resize fun(images: weft.Tensor, size: weft.Pair, options?: { mode?: "nearest"|"bilinear" }): weft.Tensor
+---@field batch_norm fun(x: weft.Tensor, scale: weft.Tensor, shift: weft.Tensor, mean: weft.Tensor, variance: weft.Tensor, options?: table): weft.Tensor
+
+---@class weft.Tensor: weft.Operations, weft.Functions
+---@field grad weft.Tensor?
+---@field [integer] any a number if the tensor has one axis, and otherwise a view
+---@field shape fun(x: weft.Tensor): integer[]
+---@field size fun(x: weft.Tensor, axis?: integer): integer
+---@field rank fun(x: weft.Tensor): integer
+---@field dtype fun(x: weft.Tensor): weft.DType
+---@field item fun(x: weft.Tensor): any
+---@field totable fun(x: weft.Tensor): any
+---@field get fun(x: weft.Tensor, ...: integer): any
+---@field slice fun(x: weft.Tensor, ...: integer|integer[]): weft.Tensor
+---@field set fun(x: weft.Tensor, ...: weft.Operand): weft.Tensor
+---@field requires_grad fun(x: weft.Tensor, required?: boolean): any
+---@field backward fun(x: weft.Tensor, options?: { seed?: weft.Operand, keep?: boolean })
+---@field keep fun(x: weft.Tensor): weft.Tensor
+---@field map fun(x: weft.Tensor, transform: fun(value: number): number): weft.Tensor
+---@field data fun(x: weft.Tensor): ffi.cdata*
+---@operator add(weft.Operand): weft.Tensor
+---@operator sub(weft.Operand): weft.Tensor
+---@operator mul(weft.Operand): weft.Tensor
+---@operator div(weft.Operand): weft.Tensor
+---@operator pow(weft.Operand): weft.Tensor
+---@operator unm: weft.Tensor
+---@operator len: integer

@@ -1,0 +1,77 @@
+-- Logs of in-mould pressure sensors.
+local check = require "weft.check"
+local core = require "weft.native"
+local read_table = require "weft.read.table"
+local util = require "weft.util"
+
+local PASCALS = { Pa = 1, kPa = 1e3, MPa = 1e6, mbar = 1e2, bar = 1e5, atm = 101325, psi = 6894.757 }
+
+---@class weft.PressureLogOptions
+---@field log string a table with a column of seconds, one of inlet pressure and one for each sensor
+---@field sensors string a table with the columns `column` (a position or a name in the log), `x_m` and `y_m`
+---@field unit string of the logged pressures: Pa, kPa, MPa, mbar, bar, atm or psi
+---@field time_column? integer|string 1 by default
+---@field inlet_column? integer|string 2 by default
+---@field zero_rows? integer the mean of this many first rows is each sensor's zero; 20 by default
+---@field start? number the injection runs while the inlet is above this pressure; 50 kPa by default
+
+---@class weft.PressureLog
+---@field times weft.Tensor in s from the start of the injection
+---@field inlet weft.Tensor in Pa
+---@field pressures weft.Tensor {times, sensors}, in Pa; NaN where a reading is missing
+---@field positions weft.Tensor {sensors, 2}, in m
+
+local RULES = {
+  log = "text",
+  sensors = "text",
+  unit = { util.names(PASCALS) },
+  time_column = { "any", 1 },
+  inlet_column = { "any", 2 },
+  zero_rows = { "whole", 20 },
+  start = { "positive", 50e3, unit = "Pa" },
+}
+
+---Reads the part of a log in which the inlet is open.
+---@param options weft.PressureLogOptions
+---@return weft.PressureLog
+return function(options)
+  options = check.options("rtm.read_pressure_log", options, RULES)
+  local log, sensors, complete = read_table(options.log), read_table(options.sensors), { complete = true }
+  local function pascals(column, how)
+    local values = log:column(column, how) * PASCALS[options.unit]
+    local first = values:narrow(1, 1, math.min(options.zero_rows, #values))
+    return options.zero_rows > 0 and values - first:masked(first:is_finite()):mean() or values
+  end
+  local times, inlet = log:column(options.time_column, complete), pascals(options.inlet_column, complete)
+  local backwards = times:slice({ 2 }):lt(times:slice { 1, -2 }):nonzero()
+  if #backwards > 0 then
+    check.fail_in_file("%s: the time goes backwards", log:place(backwards[1] + 1))
+  end
+  local open = inlet:gt(options.start):nonzero()
+  if #open < 2 then
+    check.fail_in_file(
+      "%s: the inlet never stays above %g Pa over its zero (its peak is %g Pa); check unit, start and zero_rows",
+      options.log,
+      options.start,
+      inlet:max():item()
+    )
+  elseif open[1] <= options.zero_rows then
+    check.fail_in_file(
+      "%s: the injection starts within the %d rows that set the zero; lower zero_rows",
+      log:place(open[1]),
+      options.zero_rows
+    )
+  end
+  local rows, columns = { open[1], open[-1] }, sensors:text "column"
+  return {
+    times = times:slice(rows) - times[open[1]],
+    inlet = inlet:slice(rows):maximum(0),
+    pressures = core.methods.stack(
+      util.map(columns, function(column)
+        return pascals(not log:find(column) and tonumber(column) or column):slice(rows)
+      end),
+      2
+    ),
+    positions = core.methods.stack({ sensors:column("x_m", complete), sensors:column("y_m", complete) }, 2),
+  }
+end

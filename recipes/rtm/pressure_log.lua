@@ -1,0 +1,76 @@
+local weft = require "weft"
+
+local p, run = weft.recipe({
+  name = "rtm/pressure_log",
+  about = "A uniform plate with a line inlet at x = 0, fitted to a pressure log",
+  parameters = {
+    log = { "text", help = "a table of time in s, inlet pressure, and the sensors' pressures" },
+    sensors = { "text", help = "a table with the columns column, x_m and y_m" },
+    unit = { { "Pa", "kPa", "MPa", "mbar", "bar", "atm", "psi" }, help = "of the logged pressures" },
+    length = { "positive", 0.3, unit = "m", help = "of the plate, from the inlet to the vent" },
+    width = { "positive", 0.3, unit = "m", help = "of the plate" },
+    zero_rows = { "whole", 20, help = "the first rows, whose mean is each sensor's zero" },
+    start = { "positive", 50e3, unit = "Pa", help = "the inlet pressure at which the injection starts" },
+    origin = { { "measured", "synthetic" }, "measured", help = "of the log" },
+  },
+}, ...)
+
+local log = weft.rtm.read_pressure_log {
+  log = p.log,
+  sensors = p.sensors,
+  unit = p.unit,
+  zero_rows = p.zero_rows,
+  start = p.start,
+}
+local mesh = weft.mesh.grid { size = { p.length, p.width }, cells = { 200, 4 } }
+local inlet = { nodes = mesh.nodes:select(2, 1):eq(0), times = log.times, pressure = log.inlet }
+
+-- Pressures fix only the mobility K / (porosity x viscosity), so porosity and viscosity are 1 here.
+local function simulate(mobility)
+  return weft.rtm.fill {
+    mesh = mesh,
+    kx = mobility,
+    vf = 0,
+    thickness = 1,
+    viscosity = 1,
+    inlets = { inlet },
+    sensors = log.positions,
+    times = log.times,
+  }
+end
+
+-- The RMS error until the simulated front reaches the vent.
+local function misfit(mobility)
+  local fill = simulate(mobility)
+  local errors = (fill.pressures - log.pressures):masked(log.times:le(fill.fill_time))
+  return errors:masked(errors:is_finite()):square():mean():sqrt():item()
+end
+
+local filling_at_the_end = p.length ^ 2 / (2 * log.inlet:mean():item() * log.times[-1])
+local mobility, rms =
+  weft.optim.search(misfit, { range = { filling_at_the_end / 100, filling_at_the_end * 30 }, log = true })
+local fill = simulate(mobility)
+
+local summary = ("K / (porosity x viscosity) = %.3g m²/(Pa s). "):format(mobility)
+  .. ("It leaves %.2f kPa RMS over %d sensors (%s) "):format(rms / 1e3, #log.positions, p.origin)
+  .. ("until the front reaches the vent at %.1f s."):format(fill.fill_time)
+print(summary)
+local filling, panels = log.times:le(fill.fill_time), { columns = 4 }
+for i, place in ipairs(log.positions:totable()) do
+  panels[i] = weft.plot.lines {
+    { x = log.times:masked(filling), y = log.pressures:select(2, i):masked(filling) / 1e3, label = p.origin },
+    {
+      x = log.times:masked(filling),
+      y = fill.pressures:select(2, i):masked(filling) / 1e3,
+      label = "fitted",
+      dashed = true,
+    },
+    title = ("x = %g mm, y = %g mm"):format(1e3 * place[1], 1e3 * place[2]),
+    x_label = "time (s)",
+    y_label = "pressure (kPa)",
+    width = 240,
+    height = 170,
+  }
+end
+run.report:text(summary):figure(weft.plot.panels(panels))
+run:finish { mobility_m2_per_pa_s = mobility, rms_pa = rms, fill_time_s = fill.fill_time, origin = p.origin }
