@@ -80,7 +80,7 @@ $(foreach lua,lua5.4 luajit rock,$(eval $(call module_rule,$(lua))))
 demo:
 	@scripts/dependencies install build
 	@$(MAKE) all
-	bin/weft run rtm/sim_to_real simulations=1200 epochs=6 tune_epochs=4
+	bin/weft run rtm/sim_to_real simulations=1200 epochs=10 tune_epochs=10
 
 test:
 	@scripts/dependencies install build test

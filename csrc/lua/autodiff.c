@@ -1,4 +1,6 @@
 // Backward passes and optimiser steps. lua/weft/autodiff.lua drives a pass, and calls user-defined gradients.
+#include <math.h>
+
 #include "autodiff/backward.h"
 #include "lua/binding.h"
 #include "nn/optimizer.h"
@@ -114,10 +116,26 @@ static int step(lua_State *L) {
   return 1;
 }
 
+// Also returns the position of the first parameter whose gradient is not finite.
+static int gradient_norm(lua_State *L) {
+  int count, position = 0;
+  Tensor **parameters = check_tensors(L, 1, "the parameters", &count);
+  double total = 0;
+  while (position < count && isfinite(total)) total += gradient_squares(parameters[position++]);
+  lua_pushnumber(L, sqrt(total));
+  if (isfinite(total)) return 1;
+  lua_pushinteger(L, position);
+  return 2;
+}
+
 void open_autodiff(lua_State *L) {
-  static const luaL_Reg functions[] = {{"_begin_pass", begin_pass},   {"_run_pass", run_pass},
-                                       {"_supply_pass", supply_pass}, {"_record", record},
-                                       {"_optimizer_step", step},     {0}};
+  static const luaL_Reg functions[] = {{"_begin_pass", begin_pass},
+                                       {"_run_pass", run_pass},
+                                       {"_supply_pass", supply_pass},
+                                       {"_record", record},
+                                       {"_optimizer_step", step},
+                                       {"_gradient_norm", gradient_norm},
+                                       {0}};
   set_guarded(L, functions);
   luaL_newmetatable(L, METATABLE);
   lua_pushcfunction(L, close_pass);

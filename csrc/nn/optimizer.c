@@ -4,6 +4,11 @@
 #include "base/threads.h"
 #include "kernel/copy.h"
 
+double gradient_squares(const Tensor *parameter) {
+  const Tensor *grad = node_of(parameter) ? node_of(parameter)->grad : NULL;
+  return grad ? KERNELS(optimizer_kernels, grad->dtype)->squares(grad->data, tensor_count(grad)) : 0;
+}
+
 static bool check_state(const Tensor *state, const Tensor *parameter) {
   return (state->dtype == parameter->dtype && shape_equal(&state->shape, &parameter->shape) &&
           tensor_is_dense(state)) ||

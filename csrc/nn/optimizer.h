@@ -18,6 +18,9 @@ typedef struct {
 // it SGD's.
 bool optimizer_step(Tensor *parameter, Tensor *means, Tensor *squares, const StepSettings *settings);
 
+// The sum of the squares of the parameter's gradient; 0 without one.
+double gradient_squares(const Tensor *parameter);
+
 typedef struct {
   StepSettings settings;
   void *parameter, *means, *squares;
@@ -26,5 +29,6 @@ typedef struct {
 
 typedef struct {
   void (*step)(const void *job, int64_t begin, int64_t end);
+  double (*squares)(const void *values, int64_t count);
 } OptimizerKernels;
 DECLARE_KERNELS(OptimizerKernels, optimizer_kernels);

@@ -33,4 +33,14 @@ static void step(const void *context, int64_t begin, int64_t end) {
   }
 }
 
-DEFINE_KERNELS(OptimizerKernels, optimizer_kernels) = {step};
+static double squares_of(const void *values, int64_t count) {
+  enum { LANES = 32 };
+  const real *x = values;
+  double partial[LANES] = {0}, total = 0;
+  for (; count >= LANES; count -= LANES, x += LANES)
+    for (int i = 0; i < LANES; i++) partial[i] += (double)x[i] * x[i];
+  for (int i = 0; i < LANES; i++) total += partial[i] + (i < count ? (double)x[i] * x[i] : 0);
+  return total;
+}
+
+DEFINE_KERNELS(OptimizerKernels, optimizer_kernels) = {step, squares_of};

@@ -36,6 +36,7 @@
 ---@field supply_pass fun(pass: userdata, ...: weft.Tensor|false)
 ---@field record fun(result: weft.Tensor, inputs: weft.Tensor[], ticket: weft.Tensor): weft.Tensor
 ---@field optimizer_step fun(parameter: weft.Tensor, means: weft.Tensor, squares: any, step: integer, settings: table): boolean
+---@field gradient_norm fun(parameters: weft.Tensor[]): number, integer?
 ---@field json_encode fun(value: any, indented?: boolean): string
 ---@field json_decode fun(text: string, name: string): any
 ---@field render_png fun(marks: table[], width: number, height: number, scale: number): string

@@ -10,7 +10,8 @@ local util = require "weft.util"
 
 ---@class weft.TrainOptions
 ---@field model weft.Layer
----@field data weft.DataSet|fun(epoch: integer): weft.DataSet a function gives each epoch's samples, always as many
+---@field data weft.DataSet
+---@field replay? weft.DataSet earlier data; each epoch takes in a random part, so that fine-tuning does not forget it
 ---@field loss fun(model: weft.Layer, batch: table): weft.Tensor
 ---@field epochs integer
 ---@field batch_size? integer 32 by default
@@ -30,9 +31,12 @@ local util = require "weft.util"
 ---@field best_epoch integer
 ---@field seconds number
 
+local REPLAY_SHARE, FEWEST_REPLAYED = 1 / 3, 32
+
 local RULES = {
   model = "table",
-  data = "any",
+  data = "table",
+  replay = "table?",
   loss = "callable",
   epochs = "whole",
   batch_size = { "count", 32 },
@@ -88,11 +92,12 @@ end
 local function run_epochs(options, history, best)
   local model, optimizer, generator = options.model, options.optimizer, random.for_seed(options.seed)
   local augmentations = type(options.augment) == "function" and { options.augment } or options.augment or {}
-  local function samples_of(epoch)
-    return check_set("data", type(options.data) == "function" and options.data(epoch) or options.data)
+  local function samples()
+    local data, replay = options.data, options.replay
+    local count = math.max(math.ceil(REPLAY_SHARE * data:size()), FEWEST_REPLAYED)
+    return replay and set.concat { data, replay:sample(count, { seed = generator:next_key() }) } or data
   end
-  local samples, done, note = samples_of(1), 0, ""
-  local steps = options.epochs * math.ceil(samples:size() / options.batch_size)
+  local steps, done, note = options.epochs * math.ceil(samples():size() / options.batch_size), 0, ""
   optimizer.steps = optimizer.steps or optimizer.count + steps
   local progress = new_progress(options.progress, steps)
 
@@ -109,10 +114,9 @@ local function run_epochs(options, history, best)
   for epoch = 0, options.epochs do
     local loss = 0 / 0
     if epoch > 0 then
-      samples = epoch > 1 and samples_of(epoch) or samples
       model:train()
       loss = mean_over(
-        samples:batches { size = options.batch_size, shuffle = true, even = true, seed = generator:next_key() },
+        samples():batches { size = options.batch_size, shuffle = true, even = true, seed = generator:next_key() },
         train_on
       )
     end
@@ -129,6 +133,16 @@ local function run_epochs(options, history, best)
   progress:finish(options.validation and ("kept epoch %d of %d"):format(history.best_epoch, #history.epoch - 1))
 end
 
+---The model's file then says what it has learnt from.
+local function note_training(options, history)
+  local model, samples = options.model, options.data
+  if history.best_epoch > 0 and samples.info.origin then
+    model.notes = util.merge(model.notes)
+    model.notes.trained_on = util.merge(model.notes.trained_on)
+    table.insert(model.notes.trained_on, ("%d samples (%s)"):format(samples:size(), samples.info.origin))
+  end
+end
+
 ---Trains the model, and leaves it in evaluation mode.
 ---@param options weft.TrainOptions
 ---@return weft.History
@@ -141,6 +155,8 @@ return function(options)
   elseif options.score or options.patience then
     check.fail "weft.train: score and patience need a validation set"
   end
+  check_set("data", options.data)
+  check_set("replay", options.replay or options.data)
   options.optimizer = options.optimizer or optim.adam(options.model:parameters())
   local started, best = core.clock(), { merit = -math.huge }
   local history = { epoch = {}, loss = {}, validation_loss = {}, score = {}, best_epoch = 0 }
@@ -149,6 +165,7 @@ return function(options)
   if best.state then
     options.model:set_state(best.state)
   end
+  note_training(options, history)
   if not finished then
     error(failure, 0)
   end

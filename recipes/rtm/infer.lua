@@ -30,10 +30,9 @@ for i, name in ipairs(runs.name) do
   rows[i + 1] = { name, ("%.3f"):format(base[i][1]), ("%.3g"):format(base[i][2]), ("%.3g"):format(base[i][3]) }
 end
 
-local training = model.notes and model.notes.training or "data that its file does not state"
-run.report:text("The model was trained on " .. training .. ". " .. rtm.figures.VF_NOTE)
+run.report:text(rtm.figures.describe_training(model)):text(rtm.figures.VF_NOTE)
 for i = 1, math.min(p.pictures, runs:size()) do
   run.report:heading(runs.name[i]):figure(rtm.figures.maps(runs, i, maps[i]))
 end
 run.report:heading("All runs"):table(rows)
-run:finish { runs = results, model_training = training, note = rtm.figures.VF_NOTE }
+run:finish { runs = results, model = model.notes, note = rtm.figures.VF_NOTE }

@@ -22,12 +22,7 @@ Optimizer.__index = Optimizer
 ---@param parameters weft.Tensor[]
 ---@return number
 function optim.gradient_norm(parameters)
-  local total = 0
-  for _, parameter in ipairs(parameters) do
-    local grad = parameter.grad
-    total = total + (grad and grad:to("f64"):square():sum():item() or 0)
-  end
-  return math.sqrt(total)
+  return core.gradient_norm(parameters)
 end
 
 ---The rate of the next step.
@@ -51,14 +46,12 @@ end
 function Optimizer:step()
   local settings = self.settings
   settings.rate = self:current_rate()
-  if self.clip then
-    local norm = core.scope(optim.gradient_norm, self.parameters)
-    if not util.is_finite(norm) then
-      self:zero_grad()
-      check.fail("optimizer: the gradient is %s, so the step was not taken", util.number_text(norm))
-    end
-    settings.gradient_scale = math.min(1, self.clip / norm)
+  local norm, culprit = core.gradient_norm(self.parameters)
+  if culprit then
+    self:zero_grad()
+    check.fail("optimizer: the gradient of parameter %d is not finite, so the step was not taken", culprit)
   end
+  settings.gradient_scale = self.clip and math.min(1, self.clip / norm) or 1
   local moved = false
   for position, parameter in ipairs(self.parameters) do
     local slot = self.slots[position]

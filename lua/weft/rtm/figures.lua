@@ -17,6 +17,16 @@ local CHANNELS = {
   { name = "ky", unit = "10⁻¹² m²", factor = 1e12, log = true },
 }
 
+---What a model has learnt from, as a sentence.
+---@param model weft.Layer
+---@return string
+function figures.describe_training(model)
+  local stages = model.notes and model.notes.trained_on
+  return "The model was trained on "
+    .. (stages and table.concat(stages, ", then on ") or "data that its file does not name")
+    .. "."
+end
+
 local function plate_map(rig, values, options)
   local half_width, half_height = 500 * rig.plate.width, 500 * rig.plate.height
   return plot.map(util.merge(options, {
@@ -81,7 +91,10 @@ end
 function figures.add_examples(report, model, runs, scores)
   local iou = core.tensor(scores.iou_by_run, "f64")
   local order, scored, shown = iou:argsort(), math.max(iou:eq(iou):sum():item(), 1), {}
-  report:heading "Maps":text(figures.VF_NOTE .. " Errors beyond a colour bar take its end colours.")
+  report
+    :heading("Maps")
+    :text(figures.describe_training(model))
+    :text(figures.VF_NOTE .. " Errors beyond a colour bar take its end colours.")
   for _, example in ipairs { { "Median", math.ceil(scored / 2) }, { "Best", scored }, { "Worst", 1 } } do
     local position = order[example[2]]
     if not shown[position] then

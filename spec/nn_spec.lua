@@ -1,0 +1,167 @@
+local support = require "spec.support"
+local weft = require "weft"
+
+local fails, near, nn = support.fails, support.near, weft.nn
+
+local function encoder()
+  return nn.sequential {
+    nn.conv2d { 1, 4, kernel = 3, padding = "same" },
+    nn.batch_norm(4),
+    nn.swish(),
+    nn.max_pool2d(2),
+    nn.conv_transpose2d { 4, 2, kernel = 3, stride = 2, padding = "same" },
+    nn.avg_pool2d(2),
+    nn.upsample(2),
+    nn.resize(3, 3),
+    nn.flatten(),
+    nn.dropout(0.2),
+    nn.mlp { 18, 8, 2, activation = "tanh" },
+    nn.reshape(2, 1),
+  }
+end
+
+local gate = nn.layer {
+  name = "spec.gate",
+  options = { "width", width = "count", inner = "any?", offset = "any?" },
+  build = function(self, options)
+    self.weight, self.inner = weft.randn(options.width, { grad = true }), options.inner
+  end,
+  forward = function(self, x)
+    return (self.inner and self.inner(x) or x) * self.weight:sigmoid() + (self.options.offset or 0)
+  end,
+}
+
+describe("layers", function()
+  it("compose, and give every parameter a gradient", function()
+    local model = encoder()
+    local y = model(weft.rand(5, 8, 8, 1))
+    assert.same({ 5, 2, 1 }, y:shape())
+    y:square():sum():backward()
+    assert.equal(40 + 8 + 74 + 152 + 18, model:parameter_count())
+    for _, parameter in ipairs(model:parameters()) do
+      assert.same(parameter:shape(), parameter.grad:shape())
+    end
+  end)
+
+  it("print as the code that builds them", function()
+    local model = encoder()
+    assert.matches('nn.conv2d { 1, 4, kernel = 3, padding = "same" },\n', tostring(model), 1, true)
+    assert.equal(tostring(model), tostring(load("return " .. tostring(model), "printed", "t", { nn = nn })()))
+  end)
+
+  it("name the layer that fails", function()
+    fails(
+      "layer 1 (conv2d 1 -> 4): expected 1 input channel, got shape {8, 16, 16, 3}",
+      encoder(),
+      weft.zeros(8, 16, 16, 3)
+    )
+    fails("layer 1 (dense 3 -> 2): expected 3 values on the last axis", nn.mlp { 3, 2 }, weft.zeros(4, 5))
+    fails("call it, as in nn.relu()", nn.sequential, { nn.relu })
+    fails("did you mean 'kernel'?", nn.conv2d, { 1, 2, kernel_size = 3 })
+    fails("needs an odd kernel", nn.conv2d, { 1, 2, kernel = 4, padding = "same" })
+  end)
+
+  it("give the same with batch normalisation fused to its activation", function()
+    local x, norm = weft.randn(6, 5, 3), nn.batch_norm(3)
+    near(norm(x):leaky_relu(0.2), nn.sequential { norm, nn.leaky_relu(0.2) }(x), 1e-6)
+  end)
+
+  it("track running statistics only while training and not frozen", function()
+    local norm, x = nn.batch_norm { 1, momentum = 0.5 }, weft.tensor { { 1001 }, { 1003 } }
+    near({ -1, 1 }, norm(x), 1e-4)
+    near({ 501, 1.5 }, { norm.mean:item(), norm.variance:item() })
+    near(500 / math.sqrt(1.5), norm:predict(x)[1], 1e-4)
+    norm:freeze()(x)
+    assert.same({ 501, true }, { norm.mean:item(), norm.training })
+  end)
+
+  it("drop values only while training, and keep the mean", function()
+    local dropout, x = nn.dropout(0.25), weft.ones(1e5)
+    near({ 1, 0.25 }, { dropout(x):mean():item(), dropout(x):eq(0):mean():item() }, 0.01)
+    assert.is_true(dropout:predict(x):eq(1):all())
+  end)
+
+  it("stay as they are while frozen", function()
+    local model = nn.mlp { 2, 3, 1 }
+    local optimizer, before = weft.optim.adamw(model:parameters()), model:state()
+    model[1]:freeze()
+    optimizer:minimize(model(weft.ones(4, 2)):sum())
+    assert.same(before["1.weight"]:totable(), model[1].weight:totable())
+    assert.is_not.same(before["3.bias"]:totable(), model[3].bias:totable())
+    assert.is_true(model:unfreeze()[1].weight:requires_grad())
+  end)
+end)
+
+describe("losses", function()
+  local predicted, target = weft.tensor({ 0, 3 }, support.F64), weft.tensor { 0.5, 0 }
+
+  it("have their textbook values", function()
+    near(4.625, nn.mse(predicted, target))
+    near(1.75, nn.mae(predicted, target))
+    near((0.125 + 2.5) / 2, nn.huber(predicted, target))
+    near((math.log(2) + math.log(1 + math.exp(3))) / 2, nn.binary_cross_entropy(predicted, target))
+    near(math.log(1 + math.exp(3)), nn.cross_entropy(predicted:unsqueeze(1), weft.tensor { 1 }))
+  end)
+
+  it("leave out masked values, even NaN", function()
+    local x, gappy = weft.tensor({ 1, 2 }, { grad = true }), weft.tensor { 4, 0 / 0 }
+    local loss = nn.mse(x, gappy, { weight = gappy:is_finite() })
+    near({ 9, -6, 0 }, { loss:item(), weft.grad(loss, x):totable() })
+  end)
+
+  it("refuse shapes that would broadcast", function()
+    fails("the prediction has shape {2, 1}, but the target has {2}", nn.mse, predicted:unsqueeze(2), target)
+  end)
+end)
+
+describe("model files", function()
+  local function reloaded(model)
+    local path = support.folder() .. "/model.safetensors"
+    nn.save(path, model)
+    return nn.load(path), path
+  end
+
+  it("restore a model with one line, in evaluation mode, without drawing random numbers", function()
+    local model, x = encoder():to "f64", weft.rand(3, 8, 8, 1)
+    model(x)
+    model.notes = { scale = { 0.1, 2.5e-10 } }
+    weft.seed(1)
+    local copy = reloaded(model)
+    assert.equal(weft.generator(1):rand({}):item(), weft.rand({}):item())
+    assert.same(model:predict(x):totable(), copy(x):totable())
+    assert.same(model.notes, copy.notes)
+  end)
+
+  it("keep users' own layers, tensors among their options, and shared layers", function()
+    local shared = nn.dense(2, 2)
+    local model, x =
+      nn.sequential { shared, gate { 2, inner = shared, offset = weft.tensor { 1, 2 } } }, weft.rand(3, 2)
+    local copy = reloaded(model)
+    assert.same(model(x):totable(), copy(x):totable())
+    assert.equal(copy[1], copy[2].inner)
+  end)
+
+  it("refuse what they could not restore", function()
+    fails("holds no code", reloaded, nn.sequential { weft.exp })
+    local edited = nn.mlp { 2, 3, 1 }
+    edited[2] = nn.tanh()
+    fails("a layer was replaced", reloaded, edited)
+  end)
+
+  it("name an unknown layer, a newer format and a file without a model", function()
+    local _, path = reloaded(gate(2))
+    local tensors, metadata = weft.load(path)
+    local function load_with(changes)
+      weft.save(path, tensors, require("weft.util").merge(metadata, changes))
+      return nn.load(path)
+    end
+    fails('uses the layer "os.exit"', load_with, { architecture = '{"$layer": "os.exit"}' })
+    fails("upgrade Weft", load_with, { version = "2" })
+    fails("holds tensors but no model", load_with, { format = "pt" })
+    fails(
+      "weight has shape {2}, but the model needs {3}",
+      load_with,
+      { architecture = '{"$layer": "spec.gate", "width": 3}' }
+    )
+  end)
+end)
