@@ -135,8 +135,9 @@ static const luaL_Reg SETTINGS[] = {
 __attribute__((visibility("default"))) int luaopen_weft_core(lua_State *L) {
   lua_newtable(L);
   int core = lua_gettop(L);
-  const luaL_Reg *const groups[] = {SETTINGS,       TENSOR_FUNCTIONS, SIM_FUNCTIONS,    FILE_FUNCTIONS,
-                                    JSON_FUNCTIONS, DRAW_FUNCTIONS,   READER_FUNCTIONS, NULL};
+  const luaL_Reg *const groups[] = {SETTINGS,         TENSOR_FUNCTIONS, SIM_FUNCTIONS,
+                                    FILE_FUNCTIONS,   JSON_FUNCTIONS,   DRAW_FUNCTIONS,
+                                    READER_FUNCTIONS, HEAT_FUNCTIONS,   NULL};
   for (size_t i = 0; groups[i]; i++) set_guarded(L, groups[i]);
   open_operations(L);
   open_autodiff(L);

@@ -47,6 +47,7 @@ local weft = util.merge((require "weft.tensor"), {
   recipe = require "weft.recipe",
   mesh = require "weft.mesh",
   rtm = require "weft.rtm",
+  thermal = require "weft.thermal",
 })
 
 for _, name in ipairs { "rand", "randn", "permutation" } do
