@@ -44,7 +44,7 @@ function workloads.rtm_cnn()
   local arrival = (x ^ 2 + 0.5 * y ^ 2) * (1 + 0.1 * weft.rand(4, 111, 143))
   local first_frame, target = arrival:bucket(weft.linspace(0.01, 1.2, 100)), weft.rand(4, 111, 143, 3)
   local net = weft.rtm.cnn().net
-  net[#net].weight:detach():set(nn.weight(net[#net].weight:shape(), 400)) -- it starts at zero, and the peer's does not
+  net[#net].weight:detach():set(weft.randn(3, 5, 5, 16) / 20) -- it starts at zero, and the peer's does not
   return training(net, function()
     return nn.mse(net(first_frame), target)
   end)
@@ -54,6 +54,53 @@ function workloads.rtm_unet()
   local model, batch = weft.rtm.unet(), weft.rtm.campaign({ count = 8, progress = false }).fields
   return training(model, function()
     return model:loss(batch)
+  end)
+end
+
+function workloads.vae()
+  local model, images = require("weft.thermal.vae").model { 161, 161 }, weft.rand(10, 161, 161)
+  return training(model, function()
+    return model:loss(images)
+  end)
+end
+
+local HEAT, AXES = { heat = { t = 1, xx = -1e-4, yy = -1e-4, zz = -0.5 } }, { "x", "y", "z", "t" }
+
+local function mean_residual(net, points, first, second)
+  return weft.pinn
+    .derivatives(function(jet)
+      return net(jet, first, second)
+    end, points, HEAT, AXES).heat
+    :abs()
+    :mean()
+end
+
+function workloads.pinn_residual()
+  local net, points, features =
+    require("weft.thermal.models.pinn_se_parts").field(), weft.rand(8192, 4), weft.rand(8192, 54)
+  return training(net, function()
+    return mean_residual(net, points, features, features)
+  end)
+end
+
+function workloads.pinn_se()
+  local parts = require "weft.thermal.models.pinn_se_parts"
+  local encoder, net = parts.encoder { 161, 161 }, parts.field()
+  local inputs = {
+    frames = weft.rand(4, 5, 161, 161),
+    times = weft.rand(4, 5),
+    contact = weft.rand(4, 91, 59, 3),
+    scalars = weft.rand(4, 2),
+    polygon = weft.rand(4, 16),
+  }
+  local points, supervised, target, nearby =
+    weft.rand(8192, 4), weft.rand(8192, 4), weft.rand(8192, 1), weft.rand(8192, 2)
+  local model = nn.sequential { encoder, net }
+  return training(model, function()
+    local first, second = parts.head_inputs(encoder(inputs), nearby)
+    return 10 * nn.mse(net(supervised, first, second), target)
+      + mean_residual(net, points, first, second)
+      + 1e-6 * nn.l1_norm(model)
   end)
 end
 

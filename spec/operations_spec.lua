@@ -147,36 +147,60 @@ describe("operation", function()
     end
   end)
 
-  it("agrees between oneDNN in f32 and plain products in f64, on random convolutions", function()
-    local generator = weft.generator(7)
-    local function one_of(...)
-      return (select(generator:integer(1, select("#", ...)), ...))
-    end
-    for case = 1, tonumber(os.getenv "WEFT_CONV_CASES") or 60 do
+  -- Each gives the options, the size of the batch, the input's channels, and the weight's first three sizes.
+  for path, draw in pairs {
+    oneDNN = function(one_of)
       local window = {
         stride = { one_of(1, 1, 2, 3), one_of(1, 1, 2) },
         dilation = one_of(1, 1, 2),
         padding = { one_of(0, 1, 2), one_of(0, 1, 2, 4) },
       }
-      local channels = one_of(1, 3, 8, 16, 17, 32, 40)
-      local inputs = {
-        generator:randn(one_of(1, 3), generator:integer(9, 20), generator:integer(9, 40), channels),
-        generator:randn(one_of(1, 3, 16, 20, 64), one_of(1, 2, 3, 5), one_of(1, 3, 4, 5), channels) / 10,
-      }
-      local results = {}
-      for _, dtype in ipairs { "f64", "f32" } do
-        local variables = leaves(inputs, dtype)
-        local y = weft.conv2d(variables[1], variables[2], window)
-        results[dtype] = { y, unpack(weft.grad(y:sin():sum(), variables)) }
+      return window,
+        one_of(1, 3),
+        one_of(1, 3, 8, 16, 17, 40),
+        one_of(1, 3, 16, 20, 64),
+        one_of(1, 2, 3, 5),
+        one_of(1, 3, 4, 5)
+    end,
+    Winograd = function(one_of)
+      local window = one_of({ padding = 1, upsample = true }, { padding = { one_of(0, 1, 2), one_of(0, 1, 2) } })
+      return window, 9, one_of(16, 32, 48), one_of(16, 48, 80), 3, 3
+    end,
+    thin = function(one_of)
+      local channels = one_of({ one_of(1, 3), one_of(16, 32) }, { one_of(16, 48), one_of(1, 4) })
+      return { padding = { one_of(0, 1), one_of(0, 1, 2) } },
+        one_of(1, 3),
+        channels[1],
+        channels[2],
+        one_of(2, 3, 5),
+        one_of(3, 5)
+    end,
+  } do
+    it("agrees between the " .. path .. " path in f32 and plain products in f64, on random convolutions", function()
+      local generator = weft.generator(7)
+      local function one_of(...)
+        return (select(generator:integer(1, select("#", ...)), ...))
       end
-      for part, exact in ipairs(results.f64) do
-        assert.is_true(
-          ((results.f32[part] - exact):abs():max() / exact:abs():max()):item() < 1e-4,
-          ("case %d, part %d"):format(case, part)
-        )
+      for case = 1, tonumber(os.getenv "WEFT_CONV_CASES") or 25 do
+        local window, batch, inputs, outputs, height, width = draw(one_of)
+        local arrays = {
+          generator:randn(batch, generator:integer(9, 20), generator:integer(9, 30), inputs),
+          generator:randn(outputs, height, width, inputs) / 10,
+          generator:randn(outputs),
+        }
+        local results = {}
+        for _, dtype in ipairs { "f64", "f32" } do
+          local variables = leaves(arrays, dtype)
+          local y = weft.conv2d(variables[1], variables[2], util.merge(window, { bias = variables[3] }))
+          results[dtype] = { y, unpack(weft.grad(y:sin():sum(), variables)) }
+        end
+        for part, exact in ipairs(results.f64) do
+          local error_share = ((results.f32[part] - exact):abs():max() / exact:abs():max()):item()
+          assert.is_true(error_share < 1e-4, ("case %d, part %d: %g"):format(case, part, error_share))
+        end
       end
-    end
-  end)
+    end)
+  end
 
   it("gives identical results on one thread and on several, at sizes that are split", function()
     local x, y, threads = weft.generator(1):randn(9, 61, 67, 5), weft.generator(2):randn(67, 1), weft.threads()

@@ -32,7 +32,7 @@ local function is_left_out(name)
 end
 
 describe("any call", function()
-  for group, functions in pairs { core = core, ["core.ops"] = core.ops, methods = core.methods } do
+  for group, functions in pairs { core = core, ["core.inner"] = core.inner, methods = core.methods } do
     it("to " .. group .. " returns or raises a message", function()
       local calls = tonumber(os.getenv "WEFT_SAFETY_CALLS") or 300
       for _, name in ipairs(util.names(functions)) do

@@ -30,7 +30,7 @@ typedef struct {
   Tensor *grad, *out, *extra, **in;
   const Shape *shape;  // of each input
   const Arg *arg;
-  Tensor *shared[2];  // work that one input's rule leaves for the next
+  Tensor *shared[3];  // work that one input's rule leaves for the next
 } Backward;
 
 enum {

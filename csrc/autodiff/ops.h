@@ -7,7 +7,7 @@
 
 // Each list ends with an entry that has no name.
 extern const Op UNARY_OPS[], BINARY_OPS[], POINTWISE_OPS[], SHAPE_OPS[], REDUCE_OPS[], INDEX_OPS[], LINEAR_OPS[],
-    IMAGE_OPS[];
+    IMAGE_OPS[], DERIVATIVE_OPS[];
 
 Tensor *op_unary(Unary function, Tensor *x);
 // `factor` times the derivative at `x`.
@@ -31,6 +31,8 @@ Tensor *op_flip(Tensor *x, int axis);
 Tensor *op_transpose(Tensor *x);
 // Position `position` of `axis`, without that axis.
 Tensor *op_select(Tensor *x, int axis, int64_t position);
+
+Tensor *op_matmul(Tensor *a, Tensor *b);
 
 // Keeps the summed axes, with size 1.
 Tensor *op_sum(Tensor *x, unsigned axes);

@@ -16,7 +16,7 @@ enum {
 };
 
 // Convolutions share their arguments. SIZE is that of the image or kernel which the inputs do not show.
-enum { STRIDE, PADDING, DILATION, SIZE };
+enum { STRIDE, PADDING, DILATION, UPSAMPLE, SIZE };
 
 static Window window_of(const int64_t *size, const Shape *stride, const Shape *padding, const Shape *dilation) {
   return (Window){{size[0], size[1]},
@@ -27,6 +27,8 @@ static Window window_of(const int64_t *size, const Shape *stride, const Shape *p
 
 static bool describe_conv(Conv *conv, const Arg *arg, Shape in, Shape weight) {
   *conv = (Conv){{in, weight}, window_of(weight.at + 1, &arg[STRIDE].list, &arg[PADDING].list, &arg[DILATION].list)};
+  conv->upsampled = arg[UPSAMPLE].integer;
+  for (int axis = 1; conv->upsampled && axis < 3; axis++) in.at[axis] *= 2;
   if (!window_output(&conv->window, &in, &conv->shape[CONV_OUTPUT])) return false;
   conv->shape[CONV_OUTPUT].at[3] = weight.at[0];
   return true;
@@ -57,6 +59,7 @@ static Tensor *conv_transpose_forward(Call *call) {
   Tensor *y = call->in[0], *weight = call->in[1];
   const Arg *arg = call->arg;
   if (!check_weight(&y->shape, &weight->shape, 0)) return NULL;
+  if (arg[UPSAMPLE].integer && !arg[SIZE].list.rank) return FAIL_NULL("only conv2d can upsample");
   Shape shape = shape_with(y->shape, 3, weight->shape.at[3]);
   for (int axis = 0; axis < 2; axis++)
     shape.at[axis + 1] = arg[SIZE].list.rank ? arg[SIZE].list.at[axis]
@@ -93,12 +96,13 @@ static Tensor *conv_gradient(Backward *b, int input) {
   arrays[own[1 - input]] = b->in[1 - input];
   Arg size = {.list = SHAPE(b->shape[input].at[1], b->shape[input].at[2])};
   return APPLY(&IMAGE_OPS[PASSES[own[input]].op], INPUTS(arrays[needed[0]], arrays[needed[1]]),
-               .arg = {b->arg[STRIDE], b->arg[PADDING], b->arg[DILATION], size});
+               .arg = {b->arg[STRIDE], b->arg[PADDING], b->arg[DILATION], b->arg[UPSAMPLE], size});
 }
 
 static Tensor *arrival_forward(Call *call) {
   Tensor *first_frame = call->in[0], *operand = call->in[1];
   Shape frames = first_frame->shape, weight = call->op->variant == CONV_OUTPUT ? operand->shape : call->arg[SIZE].list;
+  if (call->arg[UPSAMPLE].integer) return FAIL_NULL("only conv2d can upsample");
   if (frames.rank != 3) return FAIL_NULL("expected first frames {n, height, width}, got shape %s", SHAPE_TEXT(frames));
   frames.at[frames.rank++] = weight.at[3];
   Conv conv;
@@ -108,7 +112,7 @@ static Tensor *arrival_forward(Call *call) {
 
 static Tensor *arrival_gradient(Backward *b, int input) {
   return APPLY(&IMAGE_OPS[b->op->variant == CONV_OUTPUT ? ARRIVAL_WEIGHT : ARRIVAL_CONV], INPUTS(b->in[0], b->grad),
-               .arg = {b->arg[STRIDE], b->arg[PADDING], b->arg[DILATION], {.list = b->shape[input]}});
+               .arg = {b->arg[STRIDE], b->arg[PADDING], b->arg[DILATION], b->arg[UPSAMPLE], {.list = b->shape[input]}});
 }
 
 // The arguments are the size, the stride and the padding.
@@ -162,7 +166,7 @@ static Tensor *resize_forward(Call *call) {
                                            : NULL;
 }
 
-#define CONV_OPTIONS "{ stride:pair=1 padding:pair=0 dilation:pair=1"
+#define CONV_OPTIONS "{ stride:pair=1 padding:pair=0 dilation:pair=1 upsample:flag?"
 #define POOL_SIGNATURE "images:tensor size:pair { stride:pair? padding:pair=0"
 const Op IMAGE_OPS[] = {
     [CONV] = {"conv2d", "images:tensor weight:tensor " CONV_OPTIONS " bias:tensor?", conv_forward, conv_gradient,

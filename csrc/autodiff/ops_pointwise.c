@@ -27,10 +27,15 @@ static Tensor *derivative_gradient(Backward *b, int input) {
   return op_derivative(derivative_of(b->arg, input == 0), b->in[0], input == 0 ? op_mul(b->grad, b->in[1]) : b->grad);
 }
 
+const Op DERIVATIVE_OPS[] = {
+    {"derivative", "x:tensor factor:tensor function:activation argument:number order:integer", derivative_forward,
+     derivative_gradient, KEEP_INPUTS, 0},
+    {0},
+};
+
 Tensor *op_derivative(Derivative derivative, Tensor *x, Tensor *factor) {
-  static const Op op = {"a derivative", NULL, derivative_forward, derivative_gradient, KEEP_INPUTS, 0};
   return APPLY(
-      &op, INPUTS(x, factor),
+      DERIVATIVE_OPS, INPUTS(x, factor),
       .arg = {{.integer = derivative.function}, {.number = derivative.argument}, {.integer = derivative.order}});
 }
 

@@ -4,9 +4,12 @@
 
 #include "base/threads.h"
 #include "kernel/copy.h"
+#include "kernel/image.h"
 #include "kernel/linear.h"
 #include "kernel/map.h"
 #include "kernel/onednn.h"
+#include "kernel/thin_conv.h"
+#include "kernel/winograd.h"
 
 enum { LARGEST_WINDOW = 65536, UNFOLDED_VALUES = 1 << 18 };
 
@@ -95,20 +98,39 @@ static bool suits_onednn(const Conv *conv) {
   return true;
 }
 
+// Doubles the pixels in memory, for the paths that cannot do so as they read.
+static Tensor *conv_of_doubled(const Conv *conv, ConvArray wanted, Tensor *const *arrays, Tensor *bias) {
+  const int64_t *in = conv->shape[CONV_INPUT].at;
+  Resampling doubling = {RESAMPLE_NEAREST, {in[1], in[2]}, {2 * in[1], 2 * in[2]}};
+  Conv plain = {{SHAPE(in[0], 2 * in[1], 2 * in[2], in[3]), conv->shape[CONV_WEIGHT], conv->shape[CONV_OUTPUT]},
+                conv->window};
+  Tensor *x = wanted == CONV_INPUT ? NULL : kernel_resample(arrays[CONV_INPUT], &doubling, false);
+  if (!x && wanted != CONV_INPUT) return NULL;
+  Tensor *result = kernel_conv(&plain, wanted, (Tensor *[]){x, arrays[CONV_WEIGHT], arrays[CONV_OUTPUT]}, bias);
+  return wanted == CONV_INPUT ? kernel_resample(result, &doubling, true) : result;
+}
+
 Tensor *kernel_conv(const Conv *conv, ConvArray wanted, Tensor *const arrays[CONV_ARRAYS], Tensor *bias) {
   DType dtype = tensor_real_type((Tensor *[]){arrays[(wanted + 1) % 3], arrays[(wanted + 2) % 3], bias}, 3);
-  Tensor *dense[CONV_ARRAYS];
-  bool empty = false;
+  bool empty =
+      shape_count(&conv->shape[0]) == 0 || shape_count(&conv->shape[1]) == 0 || shape_count(&conv->shape[2]) == 0;
+  bool tuned = dtype == F32 && !empty, by_winograd = tuned && winograd_suits(conv);
+  if (conv->upsampled && !empty && !by_winograd) return conv_of_doubled(conv, wanted, arrays, bias);
+
+  Tensor *dense[CONV_ARRAYS], *start = kernel_dense(bias ? bias : tensor_number(0), dtype);
   for (ConvArray array = 0; array < CONV_ARRAYS; array++) {
     dense[array] = array == wanted ? tensor_new(dtype, conv->shape[array]) : kernel_dense(arrays[array], dtype);
-    if (!dense[array]) return NULL;
-    empty |= tensor_count(dense[array]) == 0;
+    if (!dense[array] || !start) return NULL;
   }
-  Tensor *start = kernel_dense(bias ? bias : tensor_number(0), dtype);
-  if (!start) return NULL;
-  if (dtype == F32 && !empty && suits_onednn(conv)) {
-    void *data[] = {dense[0]->data, dense[1]->data, dense[2]->data};
-    return onednn_conv(conv, wanted, data, bias ? start->data : NULL) ? dense[wanted] : NULL;
-  }
-  return kernel_copy(dense[wanted], start) && (empty || conv_by_products(conv, wanted, dense)) ? dense[wanted] : NULL;
+  bool done;
+  if (by_winograd)
+    done = winograd_conv(conv, wanted, dense, bias ? start->data : NULL);
+  else if (tuned && thin_conv_suits(conv))
+    done = thin_conv(conv, wanted, dense, bias);
+  else if (tuned && suits_onednn(conv))
+    done = onednn_conv(conv, wanted, (void *[]){dense[0]->data, dense[1]->data, dense[2]->data},
+                       bias ? start->data : NULL);
+  else
+    done = kernel_copy(dense[wanted], start) && (empty || conv_by_products(conv, wanted, dense));
+  return done ? dense[wanted] : NULL;
 }

@@ -23,6 +23,7 @@ typedef enum { CONV_INPUT, CONV_WEIGHT, CONV_OUTPUT, CONV_ARRAYS } ConvArray;
 typedef struct {
   Shape shape[CONV_ARRAYS];
   Window window;
+  bool upsampled;  // the window slides over the input with each pixel doubled in both directions
 } Conv;
 
 // `arrays[wanted]` is ignored. `bias` may be NULL, and goes with CONV_OUTPUT only.

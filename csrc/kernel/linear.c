@@ -20,6 +20,16 @@ static void product_band_f64(const void *context, int64_t begin, int64_t end) {
   const Product *p = context;
   bool by_rows = p->rows >= p->columns;
   int64_t row = by_rows ? begin : 0, column = by_rows ? 0 : begin;
+  if (min_i64(p->rows, p->columns) == 1) {  // dgemm would first copy the whole matrix
+    const Matrix *matrix = by_rows ? &p->a : &p->b, *vector = by_rows ? &p->b : &p->a;
+    bool across = matrix->transposed == by_rows;
+    int length = (int)(end - begin), depth = (int)p->depth;
+    cblas_dgemv(CblasRowMajor, across ? CblasTrans : CblasNoTrans, across ? depth : length, across ? length : depth, 1,
+                matrix_at(matrix, F64, row, column), (int)matrix->stride, vector->data,
+                vector->transposed == by_rows ? 1 : (int)vector->stride, p->keep, matrix_at(&p->out, F64, row, column),
+                by_rows ? (int)p->out.stride : 1);
+    return;
+  }
   cblas_dgemm(CblasRowMajor, p->a.transposed ? CblasTrans : CblasNoTrans, p->b.transposed ? CblasTrans : CblasNoTrans,
               (int)(by_rows ? end - begin : p->rows), (int)(by_rows ? p->columns : end - begin), (int)p->depth, 1,
               matrix_at(&p->a, F64, row, 0), (int)p->a.stride, matrix_at(&p->b, F64, 0, column), (int)p->b.stride,

@@ -70,7 +70,7 @@ static void unary_tile(const Map *map, void *out, const void *const *in, int64_t
 
 Tensor *kernel_unary(Derivative derivative, Tensor *x, Tensor *factor) {
   if (!x) return NULL;
-  if (derivative.order > HIGHEST_DERIVATIVE)
+  if (derivative.order < 0 || derivative.order > HIGHEST_DERIVATIVE)
     return FAIL_NULL("%s has derivatives up to order %d only", UNARY_NAMES[derivative.function], HIGHEST_DERIVATIVE);
   DType dtype = tensor_real_type((Tensor *[]){x, factor}, 2);
   return run(&(Map){unary_tile, factor ? 2 : 1, {x, factor}, {dtype, dtype}, .derivative = derivative}, dtype);

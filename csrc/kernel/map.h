@@ -27,6 +27,8 @@ typedef void (*BinaryLoop)(void *out, const void *x, const void *y, int64_t coun
 
 typedef struct {
   void (*unary[UNARY_COUNT])(void *out, const void *x, int64_t count, double argument, int order);
+  // Writes the value and then each derivative, as `count` values each.
+  void (*derivatives[UNARY_COUNT])(void *out, const void *x, int64_t count, double argument);
   BinaryLoop binary[BINARY_COUNT];
   void (*where)(void *out, const uint8_t *condition, const void *x, const void *y, int64_t count);
 } MapKernels;

@@ -35,10 +35,23 @@ static inline real decay(real x) {
       default: EACH_VALUE(shared, third);                                                         \
     }                                                                                             \
   }
+#define DEFINE_DERIVATIVES(name, declaration, shared, value, first, second, third)               \
+  static void name##_derivatives(void *values, const void *xs, int64_t count, double argument) { \
+    real *out = values;                                                                          \
+    _Pragma("omp simd") for (int64_t i = 0; i < count; i++) {                                    \
+      __attribute__((unused)) real a = (real)argument, x = ((const real *)xs)[i], s = (shared);  \
+      real f0 = (value), f1 = (first), f2 = (second), f3 = (third);                              \
+      out[i] = f0;                                                                               \
+      out[count + i] = f1;                                                                       \
+      out[2 * count + i] = f2;                                                                   \
+      out[3 * count + i] = f3;                                                                   \
+    }                                                                                            \
+  }
 #define DEFINE_ARITHMETIC(name, value) DEFINE_BINARY_LOOP(name, real, real, value)
 #define DEFINE_COMPARISON(name, value) DEFINE_BINARY_LOOP(name, real, uint8_t, value)
 
 UNARY_FUNCTIONS(DEFINE_UNARY_LOOP)
+UNARY_FUNCTIONS(DEFINE_DERIVATIVES)
 EXACT_FUNCTIONS(DEFINE_ARITHMETIC)
 REAL_FUNCTIONS(DEFINE_ARITHMETIC)
 COMPARISONS(DEFINE_COMPARISON)
@@ -52,8 +65,10 @@ static void where_loop(void *out, const uint8_t *condition, const void *xs, cons
 }
 
 #define UNARY_LOOP_ROW(name, ...) name##_loop,
+#define DERIVATIVES_ROW(name, ...) name##_derivatives,
 DEFINE_KERNELS(MapKernels, map_kernels) = {
     .unary = {UNARY_FUNCTIONS(UNARY_LOOP_ROW)},
+    .derivatives = {UNARY_FUNCTIONS(DERIVATIVES_ROW)},
     .binary = {EXACT_FUNCTIONS(BINARY_LOOP_ROW) REAL_FUNCTIONS(BINARY_LOOP_ROW) COMPARISONS(BINARY_LOOP_ROW)},
     .where = where_loop,
 };

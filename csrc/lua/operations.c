@@ -6,8 +6,10 @@
 #include "autodiff/tape.h"
 #include "io/file.h"
 #include "lua/binding.h"
+#include "metrics/fields.h"
 #include "metrics/maps.h"
 #include "nn/batch_norm.h"
+#include "nn/dense_chain.h"
 
 typedef enum {
   KIND_TENSOR,    // or a number or list
@@ -176,14 +178,10 @@ static int call_operation(lua_State *L) {
   return push_tensor(L, op_apply(&call));
 }
 
-void open_operations(lua_State *L) {
-  const Op *const groups[] = {UNARY_OPS,  BINARY_OPS, POINTWISE_OPS, SHAPE_OPS,  REDUCE_OPS, INDEX_OPS,
-                              LINEAR_OPS, IMAGE_OPS,  NORM_OPS,      METRIC_OPS, NULL};
-  size_t mark = scratch_mark();
-  MUST(L, use_plain_numbers());
+static void set_operations(lua_State *L, const char *field, const Op *const *groups) {
   lua_newtable(L);
-  for (size_t group = 0; groups[group]; group++) {
-    for (const Op *op = groups[group]; op->name; op++) {
+  for (; *groups; groups++) {
+    for (const Op *op = *groups; op->name; op++) {
       if (!op->signature) continue;
       push_signature(L, op);
       lua_pushcclosure(L, call_operation, 1);
@@ -191,6 +189,16 @@ void open_operations(lua_State *L) {
       lua_setfield(L, -2, op->name);
     }
   }
-  lua_setfield(L, -2, "ops");
+  lua_setfield(L, -2, field);
+}
+
+void open_operations(lua_State *L) {
+  size_t mark = scratch_mark();
+  MUST(L, use_plain_numbers());
+  set_operations(L, "ops",
+                 (const Op *const[]){UNARY_OPS, BINARY_OPS, POINTWISE_OPS, SHAPE_OPS, REDUCE_OPS, INDEX_OPS, LINEAR_OPS,
+                                     IMAGE_OPS, NORM_OPS, NULL});
+  // Users reach these through weft.metrics, the layers and jets.
+  set_operations(L, "inner", (const Op *const[]){METRIC_OPS, ERROR_OPS, CHAIN_OPS, DERIVATIVE_OPS, NULL});
   scratch_release(mark);
 }

@@ -1,14 +1,18 @@
 ---@meta
 -- The functions of the C module weft.core. Users reach them through the modules of lua/weft.
 
----@class weft.CoreOperations: weft.Operations
+---@class weft.InnerOperations
+---@field dense_chain fun(tensors: weft.Tensor[], firsts: integer, activation: string, argument: number, ends_activated: boolean): weft.Tensor
+---@field derivative fun(x: weft.Tensor, factor: weft.Operand, name: string, argument: number, order: integer): weft.Tensor
+---@field error_summary fun(predicted: weft.Tensor, truth: weft.Tensor, relative: boolean): weft.Tensor
 ---@field accuracy fun(predicted: weft.Tensor, label: weft.Tensor, tolerance: number): weft.Tensor
 ---@field iou fun(predicted: weft.Tensor, label: weft.Tensor, windows: weft.Operand): weft.Tensor
 ---@field patch_error fun(predicted: weft.Tensor, label: weft.Tensor, windows: weft.Operand): weft.Tensor
 ---@field base_windows fun(label: weft.Tensor, bins: integer): weft.Tensor
 
 ---@class weft.Core
----@field ops weft.CoreOperations
+---@field ops weft.Operations
+---@field inner weft.InnerOperations
 ---@field methods weft.Tensor every method of a tensor
 ---@field simd string
 ---@field set_library_folder fun(source: string)

@@ -12,6 +12,7 @@
 ---@field padding? weft.Pair
 ---@field dilation? weft.Pair for convolutions
 ---@field bias? weft.Tensor for conv2d
+---@field upsample? boolean for conv2d: first doubles each pixel, at less cost than resize
 ---@field size? weft.Pair of the result, for conv_transpose2d
 
 ---@class weft.Operations

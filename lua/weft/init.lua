@@ -37,6 +37,7 @@ local weft = util.merge((require "weft.tensor"), {
 
   nn = require "weft.nn",
   optim = require "weft.optim",
+  pinn = require "weft.pinn",
   data = require "weft.data",
   train = require "weft.train",
   progress = require "weft.progress",

@@ -38,7 +38,7 @@ end
 ---@return weft.Score
 function metrics.accuracy(predicted, label, options)
   options = check.options("metrics.accuracy", options, { tolerance = { "size", 0.03 } })
-  return metrics.combine(core.ops.accuracy(predicted, label, options.tolerance))
+  return metrics.combine(core.inner.accuracy(predicted, label, options.tolerance))
 end
 
 ---For each channel, the range { low, high } of the base fabric: it spans the fullest bins of every run's histogram.
@@ -47,7 +47,7 @@ end
 ---@return number[][]
 function metrics.windows(label, options)
   options = check.options("metrics.windows", options, { bins = { "count", 100 }, margin = { "size", 0 } })
-  local windows = core.ops.base_windows(label, options.bins)
+  local windows = core.inner.base_windows(label, options.bins)
   local highs = windows:select(3, 2):max(1)
   return util.map(windows:select(3, 1):min(1):totable(), function(low, channel)
     return { low - options.margin, highs[channel] + options.margin }
@@ -57,7 +57,7 @@ end
 local function windowed(name, summary)
   return function(predicted, label, options)
     options = check.options("metrics." .. name, options, { windows = "any?" })
-    return metrics.combine(core.ops[name](predicted, label, options.windows or metrics.windows(label)), summary)
+    return metrics.combine(core.inner[name](predicted, label, options.windows or metrics.windows(label)), summary)
   end
 end
 

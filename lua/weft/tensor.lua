@@ -6,20 +6,13 @@ local pointers = require "weft.pointers"
 local printing = require "weft.printing"
 local util = require "weft.util"
 
-local functions = util.merge(core.ops, (require "weft.functions"))
-for _, metric in ipairs { "accuracy", "iou", "patch_error", "base_windows" } do
-  functions[metric] = nil -- these belong to weft.metrics
-end
-
+local functions = util.merge(core.ops, (require "weft.functions"), { concat = require("weft.jet").concat })
 local methods =
   util.merge(functions, { backward = autodiff.backward, keep = core.keep, data = pointers.data, map = pointers.map })
 for name, method in pairs(methods) do
   core.methods[name] = method
 end
 
-for _, name in ipairs { "add", "sub", "mul", "div", "pow" } do
-  core.set_metamethod("__" .. name, core.ops[name])
-end
 core.set_metamethod("__unm", function(x)
   return core.ops.neg(x)
 end)

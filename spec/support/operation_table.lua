@@ -230,6 +230,9 @@ for _, window in ipairs(WINDOWS) do
     function(first, w) return R.conv2d(frames_of(first), w, window) end,
     function(first, w) return weft.arrival_conv2d((3 + 2 * first:detach()):floor(), w, window) end }
 end
+add { "conv2d", { { { 2, 3, 4, 2 }, { 3, 3, 3, 2 } }, { { 0, 3, 3, 1 }, { 1, 3, 3, 1 } } },
+  function(x, w) return R.conv2d(R.resize(x, { 2 * x.shape[2], 2 * x.shape[3] }, "nearest"), w, { padding = 1 }) end,
+  function(x, w) return weft.conv2d(x, w, { padding = 1, upsample = true }) end }
 local LARGER = { stride = 2, padding = 1, size = { 6, 5 } }
 add { "conv_transpose2d", { { { 1, 3, 3, 2 }, { 2, 3, 3, 2 } } },
   function(x, w) return R.conv_transpose2d(x, w, LARGER) end,

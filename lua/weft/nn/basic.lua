@@ -3,6 +3,7 @@ local check = require "weft.check"
 local core = require "weft.native"
 local create = require "weft.create"
 local define = require("weft.nn.layer").define
+local is_jet = require("weft.jet").is_jet
 local random = require "weft.random"
 local util = require "weft.util"
 
@@ -26,7 +27,7 @@ basic.dense = define {
     self.bias = options.bias and create.zeros(options.outputs, { grad = true }) or nil
   end,
   forward = function(self, x)
-    if not core.is_tensor(x) or x:rank() == 0 or x:size(-1) ~= self.options.inputs then
+    if not (core.is_tensor(x) or is_jet(x)) or x:rank() == 0 or x:size(-1) ~= self.options.inputs then
       check.fail("dense: expected %d values on the last axis, got %s", self.options.inputs, check.describe(x))
     end
     return x:matmul(self.weight, self.bias)
@@ -37,13 +38,12 @@ basic.ACTIVATIONS = { "identity", "relu", "leaky_relu", "elu", "gelu", "swish", 
 local ARGUMENTS = { leaky_relu = { "slope", slope = { "number", 0.01 } }, elu = { "alpha", alpha = { "number", 1 } } }
 
 for _, name in ipairs(basic.ACTIVATIONS) do
-  local operation = ops[name]
   basic[name] = define {
     name = "nn." .. name,
     options = ARGUMENTS[name] or {},
     activation = name,
     forward = function(self, x)
-      return operation(x, self.options.slope or self.options.alpha)
+      return (is_jet(x) and x or ops)[name](x, self.options.slope or self.options.alpha)
     end,
   }
 end

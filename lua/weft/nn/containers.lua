@@ -2,41 +2,9 @@
 local basic = require "weft.nn.basic"
 local check = require "weft.check"
 local layer = require "weft.nn.layer"
+local run_in_turn = require "weft.nn.chain"
 
 local containers = {}
-
-local function fail_in(position, inner, message)
-  local name, options =
-    layer.is_layer(inner) and inner.definition.name:gsub("^nn%.", "") or "function",
-    layer.is_layer(inner) and inner.options or {}
-  local sizes = options.inputs and options.outputs and (" %s -> %s"):format(options.inputs, options.outputs) or ""
-  if type(message) == "string" then
-    message = message:gsub(name:gsub("%p", "%%%0") .. ": ", "", 1)
-  end
-  check.within(("layer %d (%s%s)"):format(position, name, sizes), error, message, 0)
-end
-
-local function run_in_turn(self, x)
-  local position = 1
-  while position <= #self do
-    local inner, following = self[position], self[position + 1]
-    local fuses = type(inner) == "table"
-      and inner.forward_into
-      and type(following) == "table"
-      and following.definition.activation
-    local ok, result
-    if fuses then
-      ok, result = pcall(inner.forward_into, inner, following, x)
-    else
-      ok, result = pcall(inner, x)
-    end
-    if not ok then
-      fail_in(position, inner, result)
-    end
-    x, position = result, position + (fuses and 2 or 1)
-  end
-  return x
-end
 
 local function check_item(item, position)
   if not layer.is_layer(item) and type(item) ~= "function" then

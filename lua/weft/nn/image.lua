@@ -48,17 +48,31 @@ local function build_forward_conv(self, options)
   build_conv(self, options, options.outputs, options.inputs, options.inputs * options.kernel[1] * options.kernel[2])
 end
 
+local function convolve(self, x, upsample)
+  local window = self.window
+  return ops.conv2d(
+    x,
+    self.weight,
+    {
+      stride = window.stride,
+      dilation = window.dilation,
+      padding = window.padding,
+      bias = self.bias,
+      upsample = upsample,
+    }
+  )
+end
+
 image.conv2d = define {
   name = "nn.conv2d",
   options = CONV_OPTIONS,
   build = build_forward_conv,
   forward = function(self, x)
-    local window = self.window
-    return ops.conv2d(
-      x,
-      self.weight,
-      { stride = window.stride, dilation = window.dilation, padding = window.padding, bias = self.bias }
-    )
+    return convolve(self, x, false)
+  end,
+  ---The same after nn.upsample(2), without making the larger images.
+  forward_doubled = function(self, x)
+    return convolve(self, x, true)
   end,
 }
 
@@ -124,6 +138,9 @@ image.resize = define {
 image.upsample = define {
   name = "nn.upsample",
   options = { "factor", factor = { "pair", 2 }, mode = { MODES, "nearest" } },
+  doubles = function(self)
+    return self.options.mode == "nearest" and self.options.factor[1] == 2 and self.options.factor[2] == 2
+  end,
   forward = function(self, x)
     local factor = self.options.factor
     return ops.resize(x, { x:size(2) * factor[1], x:size(3) * factor[2] }, { mode = self.options.mode })

@@ -75,4 +75,15 @@ function losses.cross_entropy(logits, classes, options)
   end)
 end
 
+---The sum of the magnitudes of a model's parameters, as a penalty.
+---@param model weft.Layer
+---@return weft.Tensor
+function losses.l1_norm(model)
+  return core.methods
+    .stack(util.map(model:parameters(), function(parameter)
+      return parameter:abs():sum()
+    end))
+    :sum()
+end
+
 return losses

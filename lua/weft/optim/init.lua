@@ -4,7 +4,11 @@ local check = require "weft.check"
 local core = require "weft.native"
 local util = require "weft.util"
 
-local optim = util.merge((require "weft.optim.schedules"), { search = require "weft.optim.search" })
+local optim = util.merge(
+  (require "weft.optim.schedules"),
+  (require "weft.optim.quasi_newton"),
+  { search = require "weft.optim.search" }
+)
 
 ---@class weft.Optimizer
 ---@field parameters weft.Tensor[]
