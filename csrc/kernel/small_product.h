@@ -22,6 +22,8 @@ typedef struct {
   void *out;
   int64_t out_row;
   bool add;
+  const void *upcoming;  // memory that the caller needs next, to be fetched while the product runs
+  int64_t upcoming_bytes;
 } SmallProduct;
 
 typedef struct {

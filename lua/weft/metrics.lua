@@ -70,4 +70,15 @@ metrics.iou = windowed("iou", "mean")
 ---@type fun(predicted: weft.Tensor, label: weft.Tensor, options?: { windows?: number[][] }): weft.Score
 metrics.patch_error = windowed("patch_error", "median")
 
+---The mean, the median and the 90th percentile of the absolute error along the last axis, which becomes those three.
+---Percentiles are values that occur, with no interpolation. A truth of NaN is left out.
+---@param predicted weft.Tensor
+---@param truth weft.Tensor
+---@param options? { percent?: boolean } the error as a percentage of the truth
+---@return weft.Tensor
+function metrics.errors(predicted, truth, options)
+  options = check.options("metrics.errors", options, { percent = { "flag", false } })
+  return check.within("metrics.errors", core.inner.error_summary, predicted, truth, options.percent)
+end
+
 return metrics

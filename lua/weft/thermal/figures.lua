@@ -1,0 +1,123 @@
+-- Reports in the form of Figures 13 to 21 of Elaarabi et al.
+local core = require "weft.native"
+local evaluate = require "weft.thermal.evaluate"
+local plot = require "weft.plot"
+local process = require "weft.thermal.process"
+local util = require "weft.util"
+
+local figures = {}
+
+local KINDS = { { "absolute", "absolute error (°C)" }, { "percent", "error (% of the °C value)" } }
+local STATISTICS = { { "mean", "mean" }, { "median", "median" }, { "p90", "90th percentile" } }
+local HEIGHT_NAMES = { [0] = "z = 0", [0.25] = "z = H/4", [0.5] = "z = H/2", [0.75] = "z = 3H/4", [1] = "z = H" }
+local LARGE_ERROR = 12 -- percent
+
+figures.HEIGHT_NAMES = HEIGHT_NAMES
+
+local function statistics_chart(title, y_label, over_time)
+  local chart = { title = title, x_label = "time from contact (s)", y_label = y_label, width = 300, height = 190 }
+  for position, statistic in ipairs(STATISTICS) do
+    chart[position] = { x = process.TIMES, y = over_time(statistic[1]), label = statistic[2] }
+  end
+  return plot.lines(chart)
+end
+
+---One row of panels for each time, and one column for each of `views`: { title, fields by time, options of the map }.
+local function over_time(side, times, views)
+  local panels = { columns = #views }
+  for moment, time in ipairs(times) do
+    for _, view in ipairs(views) do
+      panels[#panels + 1] = plot.map(util.merge(view[3], { values = view[2][moment], title = ("%s, %g s"):format(view[1], time), extent = { 0, 1e3 * side, 0, 1e3 * side }, x_label = "x (mm)", y_label = "y (mm)", width = 125 }))
+    end
+  end
+  return plot.panels(panels)
+end
+
+local function range_of(values)
+  local known = values:masked(values:is_finite())
+  return { known:min():item(), known:max():item() }
+end
+
+---The prediction and the truth of one case at one of its heights, at whole seconds.
+local function compared(model, cases, position, place, times, frames)
+  local predicted = evaluate.predict(model, cases, position, { times = times, heights = { cases.heights[position][place] }, frames = frames })
+  local truth = cases.temperature[position]:select(2, place):take(1, core.tensor(times) + 1)
+  return predicted:select(2, 1), truth, { unit = "°C", range = range_of(truth) }
+end
+
+local function median_case(scores)
+  local errors = core.tensor(scores.top_surface.absolute.mean):mean(2)
+  return errors:argsort()[math.ceil(#errors / 2)]
+end
+
+---Adds errors by height and time, and maps at the two heights that training never sees (Figures 13 to 16).
+---@param report weft.Report
+---@param model weft.Layer
+---@param cases weft.DataSet
+---@param scores weft.ThermalScores
+function figures.add_simulations(report, model, cases, scores)
+  report:heading(("%d held-out simulations (%s)"):format(cases:size(), scores.origin))
+  report:text(("From %d frames: MAE %.3f °C, and MAPE %.3f%% of the temperature in °C. "):format(scores.frames, scores.mae_c, scores.mape_percent) .. "The charts summarise each run's mean error, over the runs. Training sees H/4 and 3H/4 at t = 0 only.")
+  for _, kind in ipairs(KINDS) do
+    report:figure(plot.panels(util.merge({ columns = 3 }, util.map(scores.heights, function(height, place)
+      return statistics_chart(HEIGHT_NAMES[height], kind[2], function(statistic)
+        return core.tensor(scores.across_cases[kind[1]][statistic]):select(2, place)
+      end)
+    end))))
+  end
+  local position, times = median_case(scores), { 0, 2, 5, 7, 10 }
+  for _, place in ipairs { 2, 4 } do
+    local predicted, truth, style = compared(model, cases, position, place, times, scores.frames)
+    local errors = (predicted - truth):abs()
+    local views = { { "Predicted", predicted, style }, { "Simulated", truth, style }, { "Error", errors, { unit = "°C", range = range_of(errors) } } }
+    report:text(("%s, the median run, at %s:"):format(cases.name[position], HEIGHT_NAMES[scores.heights[place]]))
+    report:figure(over_time(cases.side[position], times, views))
+  end
+end
+
+---Adds each experiment's error on the top surface, and maps of one of them (Figures 17 to 21).
+---@param report weft.Report
+---@param model weft.Layer
+---@param cases weft.DataSet
+---@param scores weft.ThermalScores
+function figures.add_experiments(report, model, cases, scores)
+  report:heading(("%d held-out experiments (%s)"):format(cases:size(), scores.origin))
+  report:text(("The top surface, from %d frames. The charts summarise the error over its pixels. "):format(scores.frames) .. "The contact quality comes from the frame at 15 s, so these predictions are not forecasts.")
+  for _, kind in ipairs(KINDS) do
+    report:figure(plot.panels(util.merge({ columns = 3 }, util.map(cases.name, function(name, position)
+      return statistics_chart(("%s (%s)"):format(name, cases.material[position]), kind[2], function(statistic)
+        return scores.top_surface[kind[1]][statistic][position]
+      end)
+    end))))
+  end
+  local position, times = median_case(scores), { 0, 2, 4, 6, 8, 10 }
+  local predicted, truth, style = compared(model, cases, position, 1, times, scores.frames)
+  local percent = 100 * (predicted / truth - 1):abs()
+  report:text(cases.name[position] .. ", the median experiment. Masked pixels are white.")
+  report:figure(over_time(cases.side[position], times, {
+    { "Camera", truth, style },
+    { "Predicted", predicted, style },
+    { "Error", percent, { unit = "% of the °C value", range = range_of(percent) } },
+    { ("Over %d%%"):format(LARGE_ERROR), percent:gt(LARGE_ERROR) + 0 * percent, { unit = "1 where it is", range = { 0, 1 } } },
+  }))
+end
+
+---Prints a table of scores, and adds it to a report. Each row is { name, scores }.
+---@param report weft.Report
+---@param rows { [1]: string, [2]: weft.ThermalScores }[]
+function figures.add_scores(report, rows)
+  local cells = { { "", "Data", "MAE (°C)", "at H/4", "at 3H/4", "MAPE (% of °C)", "ms a run" } }
+  for position, row in ipairs(rows) do
+    local scores = row[2]
+    local function at(place)
+      return #scores.heights > 1 and ("%.3f"):format(scores.mae_by_height_c[place]) or "-"
+    end
+    cells[position + 1] = { row[1], scores.origin, ("%.3f"):format(scores.mae_c), at(2), at(4), ("%.3f"):format(scores.mape_percent), ("%.0f"):format(1e3 * scores.seconds_per_case) }
+  end
+  report:heading("Scores"):table(cells)
+  for _, row in ipairs(cells) do
+    print(("%-46s %-10s %9s %7s %8s %15s %9s"):format(util.unpack(row)))
+  end
+end
+
+return figures

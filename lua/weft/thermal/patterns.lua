@@ -1,0 +1,110 @@
+-- Training the VAEs that turn a few experiments into any number of temperature and contact patterns.
+local check = require "weft.check"
+local contact = require "weft.thermal.contact"
+local core = require "weft.native"
+local new_progress = require "weft.progress"
+local optim = require "weft.optim"
+local plot = require "weft.plot"
+local random = require "weft.random"
+local sheets = require "weft.thermal.sheets"
+local util = require "weft.util"
+local vae = require "weft.thermal.vae"
+
+local patterns = {}
+
+local stack = core.methods.stack
+local JUDGED_SAMPLES, LEAST_DIVERSITY, LARGEST_BATCH = 48, 0.25, 16
+
+---The experiments' temperatures after heating, scaled to 0..1 for each material, and their contact qualities.
+---@param experiments weft.Experiment[]
+---@return { temperature: weft.Tensor, quality: weft.Tensor }
+function patterns.images(experiments)
+  local scaled = util.map(sheets.by_material(experiments), function(group)
+    local heated = stack(util.map(group, sheets.heated))
+    return (heated - heated:min()) / (heated:max() - heated:min()):maximum(1e-6)
+  end)
+  return { temperature = core.ops.concat(scaled), quality = stack(util.map(experiments, function(experiment)
+    return (contact.quality(experiment))
+  end)) }
+end
+
+---The RMS difference between each image of `a` and each of `b`.
+local function distances(a, b)
+  a, b = a:flatten(2):to "f64", b:flatten(2):to "f64"
+  local squares = a:square():sum(2, { keep = true }) + b:square():sum(2) - 2 * a:matmul(b:transpose())
+  return (squares:maximum(0) / a:size(2)):sqrt()
+end
+
+local function spread_of(images)
+  return distances(images, images):sum():item() / math.max(#images * (#images - 1), 1)
+end
+
+---@class weft.Diversity
+---@field diversity number the mean distance between samples: near 1 if they vary as the images do, and 0 if collapsed
+---@field novelty number the mean distance from a sample to the nearest image: 0 for copies
+---@field reconstruction number the mean distance from an image to its reconstruction
+
+---How a VAE's samples vary. Each figure is a share of the mean distance between the training images.
+---@param model weft.Layer
+---@param images weft.Tensor
+---@return weft.Diversity
+function patterns.diversity(model, images)
+  local samples, spread = model:sample(JUDGED_SAMPLES, 0), spread_of(images)
+  return {
+    diversity = spread_of(samples) / spread,
+    novelty = distances(samples, images):min(2):mean():item() / spread,
+    reconstruction = (model:predict(images) - images):square():mean({ 2, 3 }):sqrt():mean():item() / spread,
+  }
+end
+
+---Trains a VAE on images {n, rows, columns} from 0 to 1. It is an error if the samples collapse onto one pattern.
+---@param images weft.Tensor
+---@param options? { steps?: integer, rate?: number, progress?: string|false }
+---@return weft.Layer model with its diversity in `notes`
+function patterns.train(images, options)
+  options = check.options("thermal.train_vae", options, { steps = { "count", 400 }, rate = { "positive", 6e-4 }, progress = { "any", "training a VAE" } })
+  if not core.is_tensor(images) or images:rank() ~= 3 or #images < 2 or not images:ge(0):both(images:le(1)):all() then
+    check.fail("thermal.train_vae: expected at least 2 images {n, rows, columns} from 0 to 1, got %s", check.describe(images))
+  end
+  local model, progress = vae.model { images:size(2), images:size(3) }, new_progress(options.progress, options.steps)
+  local optimizer = optim.adam(model:parameters(), { rate = options.rate, beta2 = 0.99, steps = options.steps, schedule = optim.cosine { warmup = 0.1 } })
+  for step = 1, options.steps do
+    progress:update(step, ("loss %.4g"):format(core.scope(function()
+      local batch = #images > LARGEST_BATCH and images:take(1, random.default():permutation(#images):slice { 1, LARGEST_BATCH }) or images
+      -- The prior comes in slowly, so that the codes carry the images before they are drawn towards it.
+      return optimizer:minimize(model:loss(batch, math.min(2 * step / options.steps, 1)))
+    end)))
+  end
+  local measured = patterns.diversity(model:eval(), images)
+  progress:finish(("diversity %.2f"):format(measured.diversity))
+  if spread_of(images) > 1e-3 and (measured.diversity < LEAST_DIVERSITY or measured.diversity ~= measured.diversity) then
+    check.fail("thermal.train_vae: the samples collapsed, to %.0f%% of the images' diversity; train for more steps, or at a lower rate", 100 * measured.diversity)
+  end
+  model.notes = measured
+  return model
+end
+
+---Images {n, rows, columns} from 0 to 1, side by side.
+---@param images weft.Tensor
+---@param title string
+---@return weft.Figure
+function patterns.figure(images, title)
+  local panels = { columns = math.min(#images, 5) }
+  for number = 1, #images do
+    panels[number] = plot.map { images[number], range = { 0, 1 }, title = title .. " " .. number, unit = "scaled", x_label = "pixel", width = 85 }
+  end
+  return plot.panels(panels)
+end
+
+---Adds a VAE's diversity, its training images and some samples to a report.
+---@param report weft.Report
+---@param title string
+---@param model weft.Layer
+---@param images weft.Tensor
+function patterns.add_to_report(report, title, model, images)
+  local measured = patterns.diversity(model, images)
+  report:heading(title):text(("As shares of the mean distance between the %d training images: samples lie %.2f from each other, " .. "and %.2f from the nearest training image; reconstructions lie %.2f from their image."):format(#images, measured.diversity, measured.novelty, measured.reconstruction))
+  report:figure(patterns.figure(images:slice { 1, math.min(#images, 10) }, "image")):figure(patterns.figure(model:sample(10, 1), "sample"))
+end
+
+return patterns

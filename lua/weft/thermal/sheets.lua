@@ -1,0 +1,136 @@
+-- From experiments to what a campaign needs to know of each material, and to cases that a model can be scored on.
+local check = require "weft.check"
+local contact = require "weft.thermal.contact"
+local core = require "weft.native"
+local images = require "weft.thermal.images"
+local process = require "weft.thermal.process"
+local random = require "weft.random"
+local util = require "weft.util"
+
+local sheets = {}
+
+---A kind of sheet.
+---@class weft.Sheets
+---@field material string|table
+---@field thickness number|number[] in m; a range is drawn from
+---@field temperature number[] the coldest and hottest point after heating, in °C
+---@field resistance number[] A and B of Eq. 3
+---@field fit_error? number what the fit of A and B left, in °C
+
+local function name_of(experiment)
+  return process.material(experiment.material, "radiating").name
+end
+
+---Groups experiments by material, in the order of first appearance.
+---@param experiments weft.Experiment[]
+---@return weft.Experiment[][]
+function sheets.by_material(experiments)
+  local groups, by_name = {}, {}
+  for _, experiment in ipairs(experiments) do
+    local name = name_of(experiment)
+    if not by_name[name] then
+      by_name[name] = {}
+      groups[#groups + 1] = by_name[name]
+    end
+    table.insert(by_name[name], experiment)
+  end
+  return groups
+end
+
+---The top surface as the sheet leaves the oven, without gaps.
+---@param experiment weft.Experiment
+---@return weft.Tensor
+function sheets.heated(experiment)
+  return images.fill_gaps(contact.frame_at(experiment, -process.TRANSFER))
+end
+
+local function range_of(values)
+  return { values:min():item(), values:max():item() }
+end
+
+---For each material: its thickness, its range of temperatures, and the fitted A and B.
+---@param experiments weft.Experiment[]
+---@param options? { preset?: "paper"|"radiating" }
+---@return weft.Sheets[]
+function sheets.fit(experiments, options)
+  return util.map(sheets.by_material(check.value("thermal.fit_sheets", "experiments", experiments, "list")), function(group)
+    local varied = {} -- a uniform contact has no scale in common with the others
+    for _, experiment in ipairs(group) do
+      varied[#varied + 1] = not select(2, contact.quality(experiment)) and experiment or nil
+    end
+    local resistance, fit_error = contact.fit(#varied > 0 and varied or group, options)
+    return {
+      material = group[1].material,
+      thickness = range_of(core.tensor(util.map(group, function(experiment)
+        return experiment.thickness
+      end), "f64")),
+      temperature = range_of(core.methods.stack(util.map(group, sheets.heated))),
+      resistance = { #varied > 0 and resistance[1] or 0, resistance[2] },
+      fit_error = fit_error,
+    }
+  end)
+end
+
+local function case_of(experiment, kinds, options)
+  local quality, uniform = contact.quality(experiment)
+  local resistance = uniform and contact.fit({ experiment }, options)
+  for _, kind in ipairs(kinds) do
+    resistance = resistance or (name_of(kind) == name_of(experiment) and kind.resistance)
+  end
+  if not resistance then
+    check.fail("%s: A and B have not been fitted for %s", experiment.name, name_of(experiment))
+  end
+  local stamping = contact.stamping_of(experiment, resistance, options.preset, quality)
+  return process.case(stamping, {
+    name = experiment.name,
+    nominal = stamping.material,
+    frames = core.methods.stack(util.map(process.FRAME_TIMES, function(time)
+      return images.fill_gaps(contact.frame_at(experiment, time - process.TRANSFER))
+    end)),
+    temperature = core.methods.stack(util.map(process.TIMES, function(time)
+      return contact.frame_at(experiment, time):unsqueeze(1)
+    end)),
+    heights = { 1 },
+    simulated = false,
+  })
+end
+
+---Experiments as cases, whose truth is the top surface.
+---@param experiments weft.Experiment[]
+---@param kinds weft.Sheets[]
+---@param options? { preset?: "paper"|"radiating" }
+---@return weft.DataSet
+function sheets.cases(experiments, kinds, options)
+  options = check.options("thermal.cases", options, { preset = { process.PRESETS, "radiating" } })
+  check.value("thermal.cases", "the number of experiments", #experiments, "count")
+  local origin = experiments[1].origin
+  return process.case_set(util.map(experiments, function(experiment)
+    origin = experiment.origin == origin and origin or "of mixed origin"
+    return core.scope(case_of, experiment, kinds, options)
+  end), { origin = origin })
+end
+
+---Leaves whole experiments out: every `folds`-th of each material, in an order that the seed decides. A material
+---with a single experiment keeps it.
+---@param experiments weft.Experiment[]
+---@param options? { fold?: integer, folds?: integer, seed?: integer } fold 1 of 4 by default
+---@return weft.Experiment[] fitted
+---@return weft.Experiment[] held_out
+function sheets.hold_out(experiments, options)
+  options = check.options("thermal.hold_out", options, { fold = { "count", 1 }, folds = { "count", 4 }, seed = { "integer", 1 } })
+  if options.folds < 2 or options.fold > options.folds then
+    check.fail("thermal.hold_out: there must be at least 2 folds, and fold must be one of them")
+  end
+  local generator, fitted, held_out = random.generator(options.seed), {}, {}
+  for _, group in ipairs(sheets.by_material(experiments)) do
+    for position, place in ipairs(generator:permutation(#group):totable()) do
+      table.insert(#group > 1 and (place - options.fold) % options.folds == 0 and held_out or fitted, group[position])
+    end
+  end
+  if #held_out == 0 then
+    check.fail("thermal.hold_out: fold %d holds no experiment; a material needs at least %d", options.fold, math.max(options.fold, 2))
+  end
+  return fitted, held_out
+end
+
+return sheets
