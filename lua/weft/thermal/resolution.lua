@@ -1,0 +1,92 @@
+-- How fine the elements must be at each face, from how hard the face is driven and how soon the result is read.
+local quantity = require "weft.thermal.quantity"
+
+local resolution = {}
+
+-- For a change of REFERENCE_CHANGE kelvin at a face, read a time t later, the first element is FIRST_SIZE √(α t) thick.
+-- The error goes as the change times the fifth power of the size. Set against series solutions, in spec/heat_spec.lua.
+local REFERENCE_CHANGE, FIRST_SIZE, GROWTH = 100, 1.2, 0.6
+local FINEST, COARSEST = 0.4, 2.5
+-- Of a stage's duration. An output sooner than this after a change counts as at the change.
+local SOONEST = 1e-9
+local STEFAN_BOLTZMANN = 5.670374419e-8
+local PARTS, FIELDS = { "covered", "elsewhere" }, { "h", "temperature", "flux", "surroundings" }
+
+---The spread of the temperatures that the run starts from or is drawn to, and the highest of them.
+local function temperature_spread(plan, all)
+  for _, stage in ipairs(plan.stages) do
+    for _, part in ipairs { stage.bottom.covered, stage.bottom.elsewhere, stage.top.covered, stage.top.elsewhere } do
+      for _, field in pairs {
+        part.h.highest > 0 and part.temperature or nil,
+        part.emissivity > 0 and part.surroundings or nil,
+      } do
+        all[#all + 1], all[#all + 2] = field.lowest, field.highest
+      end
+    end
+  end
+  local lowest, highest = quantity.extremes(all)
+  return highest - lowest, highest
+end
+
+---The shortest time over which a curve changes fully, unless no output follows that soon.
+local function time_scale(curve, stage, wait)
+  local lowest, highest = quantity.extremes(curve.values)
+  local shortest = math.huge
+  for i = 2, #curve.at do
+    local change, from, to = math.abs(curve.values[i] - curve.values[i - 1]), curve.at[i - 1], curve.at[i]
+    if change > 0 and from < stage.duration and to > 0 then
+      shortest = math.min(shortest, math.max((to - from) * (highest - lowest) / change, wait(from) - (to - from)))
+    end
+  end
+  return shortest
+end
+
+---The time from `time` in a stage to the next output.
+local function waiting(plan, stage)
+  return function(time)
+    local now = stage.start + time + SOONEST * stage.duration
+    local position = quantity.locate(plan.times, now)
+    local output = plan.times[plan.times[position] > now and position or position + 1]
+    return output and output - stage.start - time or math.huge
+  end
+end
+
+---The gradings at both faces, and for each stage the time that they resolve.
+---@param plan weft.HeatPlan
+---@return { bottom: weft.Grading, top: weft.Grading }, number[]
+function resolution.choose(plan)
+  local profile_low, profile_high = quantity.extremes(plan.profile and plan.profile.values or { 0 })
+  local spread, hottest = temperature_spread(plan, { plan.lowest + profile_low, plan.highest + profile_high })
+  local radiant_film = 4 * STEFAN_BOLTZMANN * (hottest - quantity.ABSOLUTE_ZERO) ^ 3
+  local gradings, resolved = {}, {}
+  for side, layer in pairs { bottom = plan.layers[1], top = plan.layers[#plan.layers] } do
+    local grading = { first = 1e15, growth = GROWTH * COARSEST }
+    -- Ending a load disturbs the face as much as starting it, so the drive never falls.
+    local film, flux = 0, 0
+    for number, stage in ipairs(plan.stages) do
+      local wait = waiting(plan, stage)
+      local time = wait(0)
+      resolved[number] = math.min(time, stage.duration)
+      for _, name in ipairs(PARTS) do
+        local part = stage[side][name]
+        film = math.max(film, part.h.highest + part.emissivity * radiant_film)
+        flux = math.max(flux, part.flux.highest, -part.flux.lowest)
+        for _, field in ipairs(FIELDS) do
+          time = math.min(time, part[field].by_time and time_scale(part[field].by_time, stage, wait) or time)
+        end
+      end
+      if time < math.huge then
+        local root = math.sqrt(math.max(time, SOONEST * stage.duration))
+        local change = math.min(spread, spread * film * root / layer.effusivity) + flux * root / layer.effusivity
+        local scale = (REFERENCE_CHANGE / (change + profile_high - profile_low)) ^ 0.2
+        scale = math.max(FINEST, math.min(COARSEST, scale))
+        grading.first = math.min(grading.first, FIRST_SIZE * scale * root)
+        grading.growth = math.min(grading.growth, GROWTH * scale)
+      end
+    end
+    gradings[side] = grading
+  end
+  return gradings, resolved
+end
+
+return resolution

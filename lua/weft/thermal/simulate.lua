@@ -1,0 +1,164 @@
+-- Transient heat conduction in a sheet.
+local check = require "weft.check"
+local column = require "weft.thermal.column"
+local core = require "weft.native"
+local mould = require "weft.thermal.mould"
+local read_plan = require "weft.thermal.plan"
+local resolution = require "weft.thermal.resolution"
+local trial_of = require "weft.thermal.trial"
+local util = require "weft.util"
+
+local WHERE = "thermal.simulate"
+-- In K: how far a temperature may leave a material's range before the run says so.
+local RANGE_MARGIN = 0.5
+-- Trial runs refine the elements until doubling them changes the result by less than this, in K.
+local SETTLED_CHANGE, MOST_TRIAL_ELEMENTS = 0.05, 64
+
+---@class weft.HeatResult
+---@field temperature weft.Tensor {time, height, ny, nx}, in °C
+---@field times number[]
+---@field heights number[]
+---@field heat { bottom: weft.Tensor, top: weft.Tensor } {time}: the joules that have entered through each face
+---@field probes? weft.Tensor {time, probe}, in °C: those of the bottom mould, then those of the top one
+---@field elements integer through the sheet's thickness
+---@field warnings string[]
+
+local function bodies_of(plan, gradings)
+  local bodies = { { name = "sheet", layers = plan.layers, grading = gradings, profile = plan.profile } }
+  for side, given in pairs(plan.moulds) do
+    -- A mould is graded like the face that it touches, and its far side is insulated.
+    local far = { first = 1e15, growth = 1 }
+    local grading = side == "top" and { bottom = gradings.top, top = far } or { bottom = far, top = gradings.bottom }
+    table.insert(
+      bodies,
+      side == "top" and #bodies + 1 or 1,
+      { name = side, layers = { given.layer }, grading = grading }
+    )
+  end
+  return bodies
+end
+
+local function lateral_weight(length, count)
+  return ((count - 1) / length) ^ 2
+end
+
+local function core_stages(plan, resolved, weight)
+  local diffusivity = 0
+  for _, layer in ipairs(plan.layers) do
+    diffusivity = math.max(diffusivity, layer.lateral_diffusivity)
+  end
+  return util.map(plan.stages, function(stage, number)
+    -- A mould's temperature is even until its first contact, so it limits no step before then.
+    for _, given in pairs(plan.moulds) do
+      diffusivity = math.max(diffusivity, number >= given.first_stage and given.layer.lateral_diffusivity or 0)
+    end
+    return util.merge(stage, { lateral_rate = 4 * diffusivity * weight, settled = resolved[number] })
+  end)
+end
+
+---Widens the extremes of the sheet's nodes by their initial temperatures.
+local function with_start(plan, sheet, profile, extremes)
+  for node = sheet.elements[1].node, sheet.elements[#sheet.elements].node + column.ELEMENT_NODES - 1 do
+    local low, high = extremes[node][1], extremes[node][2]
+    extremes[node] = { math.min(low, plan.lowest + profile[node]), math.max(high, plan.highest + profile[node]) }
+  end
+  return extremes
+end
+
+local function solve(plan, refinement)
+  local gradings, resolved = resolution.choose(plan)
+  local bodies, problem = column.build(WHERE, bodies_of(plan, gradings), refinement)
+  local sheet, tap_weights = bodies[plan.moulds.bottom and 2 or 1], {}
+  problem.moulds, problem.taps, problem.height_nodes, problem.height_weights = {}, {}, {}, {}
+  for _, body in ipairs(bodies) do
+    if body ~= sheet then
+      problem.moulds[body.name] = util.merge(plan.moulds[body.name], { elements = #body.elements })
+      mould.add_probes(body, plan, problem.taps, tap_weights)
+    end
+  end
+  for i, height in ipairs(plan.heights) do
+    problem.height_nodes[i], problem.height_weights[i] = column.reading(sheet, height)
+  end
+  problem.rows, problem.columns, problem.sheet_elements = plan.nodes[1], plan.nodes[2], #sheet.elements
+  problem.x_weight = lateral_weight(plan.size[1], plan.nodes[2])
+  problem.y_weight = lateral_weight(plan.size[2], plan.nodes[1])
+  problem.stages = core_stages(plan, resolved, problem.x_weight + problem.y_weight)
+  problem.image, problem.tolerance, problem.dtype = plan.image, plan.tolerance, plan.dtype
+
+  local temperature, taps, heat, extremes = check.within(WHERE, core.simulate_heat, problem)
+  heat = heat * (plan.size[1] * plan.size[2])
+  local result = {
+    temperature = temperature,
+    times = plan.times,
+    heights = plan.heights,
+    heat = { bottom = heat:select(2, 1), top = heat:select(2, 2) },
+    elements = #sheet.elements,
+  }
+  if #tap_weights > 0 then
+    local shape = { #plan.times, #tap_weights / mould.TAPS_PER_PROBE, mould.TAPS_PER_PROBE }
+    result.probes = (taps * tap_weights):reshape(shape):sum(3):to(plan.dtype)
+  end
+  return result, bodies, with_start(plan, sheet, problem.profile, extremes:totable())
+end
+
+---Latent heat and other changes with temperature make fronts that no rule foresees, so this tries the elements out.
+---@return integer refinement, string? warning
+local function refine_by_trial(plan)
+  local trial = trial_of(plan)
+  if not trial then
+    return 1
+  end
+  local refinement, coarse = 1, solve(trial, 1)
+  while true do
+    local fine = solve(trial, 2 * refinement)
+    local change = (fine.temperature - coarse.temperature):abs():max():item()
+    if change <= SETTLED_CHANGE then
+      return refinement
+    elseif fine.elements >= MOST_TRIAL_ELEMENTS then
+      local doubt = "doubling the elements to %d still changed the result by %.2g K; raise refinement to check it"
+      return 2 * refinement,
+        change > 4 * SETTLED_CHANGE and plan.refinement == 1 and doubt:format(fine.elements, change) or nil
+    end
+    refinement, coarse = 2 * refinement, fine
+  end
+end
+
+local function range_warnings(plan, bodies, extremes)
+  local warnings = {}
+  for _, body in ipairs(bodies) do
+    for _, layer in ipairs(body.layers) do
+      local lowest, highest = math.huge, -math.huge
+      for _, element in ipairs(body.elements) do
+        for node = element.node, element.layer == layer and element.node + column.ELEMENT_NODES - 1 or 0 do
+          lowest, highest = math.min(lowest, extremes[node][1]), math.max(highest, extremes[node][2])
+        end
+      end
+      local range = layer.material.temperature_range or { -math.huge, math.huge }
+      local beyond = highest > range[2] + RANGE_MARGIN and highest or lowest < range[1] - RANGE_MARGIN and lowest
+      if beyond then
+        local text = "%s reaches %.1f °C, but its properties hold only from %g to %g °C"
+        warnings[#warnings + 1] = text:format(layer.material.name, beyond, range[1], range[2])
+      end
+    end
+  end
+  return warnings
+end
+
+---Simulates a sheet through stages of heating, cooling and contact. Its four edges are insulated.
+---@param options weft.HeatOptions
+---@return weft.HeatResult
+return function(options)
+  local plan = read_plan(options)
+  local refinement, doubt = refine_by_trial(plan)
+  local result, bodies, extremes = solve(plan, refinement * plan.refinement)
+  result.warnings = range_warnings(plan, bodies, extremes)
+  result.warnings[#result.warnings + 1] = doubt
+  for _, warning in ipairs(result.warnings) do
+    if plan.on_warning == "error" then
+      check.fail("%s: %s", WHERE, warning)
+    elseif plan.on_warning == "print" then
+      io.stderr:write(("%s%s: warning: %s\n"):format(core.caller(), WHERE, warning))
+    end
+  end
+  return result
+end
