@@ -11,6 +11,8 @@ local util = require "weft.util"
 
 local process = {}
 
+local NAMED_VF = { PA66GF = 0.5, PPGF = 0.5 }
+
 process.AIR = { h = 10, temperature = 26.85 }
 process.TRANSFER, process.DURATION = 2, 10
 process.FRAME_TIMES = { 0, 0.5, 1, 1.5, 2 }
@@ -36,12 +38,8 @@ end
 ---@param vf_factor? number
 ---@return table
 function process.material(source, preset, vf_factor)
-  local material = new_material(source)
-  if vf_factor and material.vf then
-    local vf = { vf = material.vf * vf_factor }
-    material = type(source) == "string" and new_material(source, vf) or new_material(util.merge(source, vf))
-  end
-  return preset == "paper" and util.merge(material, { emissivity = 0 }) or material
+  local vf = type(source) == "table" and source.vf or NAMED_VF[source]
+  return new_material(source, { vf = vf and vf * (vf_factor or 1), preset = preset == "paper" and preset or nil })
 end
 
 ---One sheet on one mould.
@@ -87,13 +85,10 @@ function process.simulate(stamping, initial, options)
 end
 
 local function constants_of(material)
-  local along, through = material.conductivity, material.conductivity
-  if type(along) == "table" then
-    along, through = along.in_plane, along.through
-  end
-  for _, value in ipairs { along or false, through or false, material.density or false, material.heat_capacity or false } do
-    if type(value) ~= "number" then
-      check.fail("%s: the temperature models need one layer whose properties do not vary with temperature", material.name)
+  local along, through = material.in_plane_conductivity or material.conductivity, material.conductivity
+  for _, value in ipairs { along, through, material.density, material.heat_capacity } do
+    if type(value) ~= "number" or material.latent_heat then
+      check.fail("%s: the temperature models need properties that do not vary with temperature", material.name)
     end
   end
   return { through, material.density * material.heat_capacity, along, material.emissivity or 0 }

@@ -1,0 +1,139 @@
+-- Where the mould lies under the sheet, and when it touched: from the frames, and from the mould's thermocouples.
+local check = require "weft.check"
+local core = require "weft.native"
+local coverage_of = require("weft.thermal.polygon").coverage
+local create = require "weft.create"
+local images = require "weft.thermal.images"
+local process = require "weft.thermal.process"
+local simulate = require "weft.thermal.simulate"
+
+local ops = core.ops
+local events = {}
+
+local LEAST_COOLING, EARLY_SHARE, TIME_STEP, CONDUCTANCES = 0.03, 0.55, 0.02, 20
+
+---The mould's corners on the square, for `place` { x, y, angle } of its centre.
+---@param mould number[][]
+---@param place number[]
+---@return number[][]
+function events.place_mould(mould, place)
+  local first, last = process.bounds(mould)
+  local cosine, sine = math.cos(math.rad(place[3] or 0)), math.sin(math.rad(place[3] or 0))
+  local centred = core.tensor(mould, "f64") - { (first[1] + last[1]) / 2, (first[2] + last[2]) / 2 }
+  return (centred:matmul(core.tensor({ { cosine, sine }, { -sine, cosine } }, "f64")) + { place[1], place[2] }):totable()
+end
+
+---The share of its excess over the mould that each pixel has lost by the last frame.
+local function cooling_of(frames, mould_temperature)
+  local hottest = ops.where(frames:is_nan(), -math.huge, frames):max(1)
+  return (hottest - frames[-1]) / (hottest - mould_temperature)
+end
+
+---Finds the mould by the step in cooling at its edge. It may be turned by up to about 20°.
+---@param name string
+---@param frames weft.Tensor of the square
+---@param setup { mould: number[][], square: number, mould_temperature: number }
+---@return number[] place x, y and angle
+function events.find_mould(name, frames, setup)
+  local cooling, size, grid = images.fill_gaps(cooling_of(frames, setup.mould_temperature)), setup.square, frames[1]:shape()
+  local excess = (cooling - cooling:quantile(0.2)):maximum(0)
+  if not (excess:quantile(0.98):item() > LEAST_COOLING) then
+    check.fail("%s: the frames show no cooling by a mould", name)
+  end
+  -- Clipping lets a poor contact count as much as a good one. That finds the place roughly, and the edges refine it.
+  local touched = excess:minimum(0.3 * excess:quantile(0.98))
+  local edges = excess - images.smooth(excess, math.ceil(grid[1] / 40))
+  local x, y = images.grid({ 0, 0 }, { size, size }, grid)
+  local place = { ((touched * x):sum() / touched:sum()):item(), ((touched * y):sum() / touched:sum()):item(), 0 }
+  for stage, pattern in ipairs { touched - touched:max() / 2, edges } do
+    local function merit(trial)
+      return (coverage_of(events.place_mould(setup.mould, trial), { size, size }, grid) * pattern):sum():item()
+    end
+    local best, step = merit(place), stage == 1 and 8 or 1
+    while step > 0.1 do -- a compass search, in pixels and half degrees
+      local start = place
+      for move = 0, 5 do
+        local trial, axis = { start[1], start[2], start[3] }, move % 3 + 1
+        trial[axis] = trial[axis] + (move < 3 and step or -step) * (axis == 3 and 0.5 or size / grid[1])
+        local value = core.scope(merit, trial)
+        if value > best then
+          best, place = value, trial
+        end
+      end
+      step = place == start and step / 2 or step
+    end
+  end
+  return place
+end
+
+---The top surface's excess over the mould, as a share of a free sheet's, at steps of TIME_STEP from contact.
+local function response_of(sheet, temperature, conductance, duration)
+  local times = create.range(process.TRANSFER, process.TRANSFER + duration, { step = 5 * TIME_STEP, dtype = "f64" })
+  local function top(bottom)
+    local air = process.AIR
+    local stages = { { duration = process.TRANSFER, top = air, bottom = air }, { duration = duration + 1, top = air, bottom = bottom or air } }
+    local run = simulate { size = { 1, 1, sheet.thickness }, material = process.material(sheet.material, "radiating"), initial = core.tensor { { temperature } }, stages = stages, times = times, heights = { 1 } }
+    return run.temperature:reshape(1, -1) - sheet.mould_temperature
+  end
+  return top { h = conductance, temperature = sheet.mould_temperature, contact = true } / top()
+end
+
+---The moment of contact, on the frames' clock. The top surface feels the mould only after a delay, so this fits the
+---cooling of the best-touching pixels with that of a 1-D sheet.
+---@param name string
+---@param frames weft.Tensor of the square
+---@param times weft.Tensor
+---@param sheet { material: any, thickness: number, mould_temperature: number }
+---@return number
+function events.find_contact(name, frames, times, sheet)
+  local cooling = cooling_of(frames, sheet.mould_temperature)
+  local clean = frames:sum(1):is_finite()
+  local known = cooling:masked(clean)
+  local function excess_where(mask)
+    return frames:flatten(2):take(2, mask:both(clean):nonzero()):mean(2) - sheet.mould_temperature
+  end
+  local touching, free = excess_where(cooling:ge(known:quantile(0.98))), excess_where(cooling:le(known:median()))
+  local ratio, settled = touching / free, free:argmax():item() -- before that, the sheet is still moving into view
+  local early = core.count_up(#times):ge(settled - 1):both(ratio:gt(EARLY_SHARE * ratio[settled]))
+  local measured, moments = ratio:masked(early):to "f64", times:masked(early)
+  local duration = moments[-1] - moments[1]
+  if #moments < 5 then
+    check.fail("%s: too few frames around the contact to date it; give contact_time", name)
+  end
+  local starts, best, least = create.range(moments[1], moments[-1], { step = TIME_STEP, dtype = "f64" }), 1, math.huge
+  for level = 0, CONDUCTANCES do
+    local response = response_of(sheet, touching[settled] + sheet.mould_temperature, 50 * 400 ^ (level / CONDUCTANCES), duration)
+    local since = (moments - starts:unsqueeze(2)) / (5 * TIME_STEP)
+    local modelled = images.sample(response:expand(2, response:size(2)), since, 0 * since)
+    local scale = (modelled * measured):sum(2, { keep = true }) / modelled:square():sum(2, { keep = true })
+    local misfit = (scale * modelled - measured):square():sum(2)
+    if misfit:min():item() < least then
+      best, least = misfit:argmin():item(), misfit:min():item()
+    end
+  end
+  return starts[best]
+end
+
+---When the mould's thermocouples start to rise, on the logger's clock, and their mean before that.
+---@param name string
+---@param log { times: weft.Tensor, temperatures: weft.Tensor }
+---@return number onset
+---@return number temperature
+function events.find_rise(name, log)
+  local complete = log.temperatures:sum(2):is_finite()
+  local mean, times = log.temperatures:masked(complete):mean(2), log.times:masked(complete)
+  local resting = #mean > 5 and mean:narrow(1, 1, 5):median():item()
+  local rise = resting and mean:max():item() - resting
+  local noise = resting and (mean:slice { 2 } - mean:slice { 1, -2 }):abs():quantile(0.25):item() * 2.2
+  local risen = resting and mean:gt(resting + 0.3 * rise):nonzero()
+  if not resting or not (rise > 0.3) or risen[1] < 3 then
+    check.fail("%s: the thermocouples must rest for a few rows, and then rise at the contact", name)
+  end
+  local onset = risen[1]
+  while onset > 2 and mean[onset] > resting + math.min(math.max(3 * noise, 0.02 * rise), 0.1 * rise) do
+    onset = onset - 1
+  end
+  return times[onset], mean:narrow(1, 1, onset):mean():item()
+end
+
+return events
