@@ -6,10 +6,12 @@
 #include <string.h>
 
 #include "base/threads.h"
-#include "sim/heat_column.h"
+#include "sim/heat_sweep.h"
 
-// Spans, times the lateral rate. Extrapolation is stable below 1. A stage starts lower, since a mould's edge is new.
-static const double STABLE_SPAN = 0.8, FIRST_SPAN = 0.1, SPAN_GROWTH = 0.4;
+// Spans, times the lateral rate. A stage starts with short ones, since a mould's edge is new.
+static const double STABLE_SPAN = 1.1, FIRST_SPAN = 0.2, SPAN_GROWTH = 0.6;
+// Extrapolating a share s of the trend is stable up to 2 / (1 + s). What is left out errs less than the grid does.
+static const double TREND_LIMIT = 1.7;
 // The share of its range that a function of time may travel in one span.
 static const double CHANGE_PER_SPAN = 0.2;
 static const double MOST_SPANS = 1e7, MOST_NODE_SPANS = 1e11;
@@ -207,7 +209,8 @@ static bool run_stage(Run *run, const Stage *stage, double *previous_span) {
     for (; done < stage->time_count && stage->times[done] <= end; done++) run->end_output++;
     sweep->span = end - sweep->time;
     // A much shorter span says little about the trend over this one.
-    sweep->trend = *previous_span > 0 ? 1 / fmax(*previous_span, sweep->span / 3) : 0;
+    double share = fmin(1, TREND_LIMIT / (stage->lateral_rate * sweep->span) - 1);
+    sweep->trend = *previous_span > 0 ? share / fmax(*previous_span, sweep->span / 3) : 0;
     if (!parallel_jobs(ceil_div(sweep->problem->rows, run->rows_per_job), run_job, run)) return false;
     if (sweep->span > 0) {
       double *advanced = sweep->next;

@@ -2,26 +2,9 @@
 //
 // The method is ROS34PW2 (Rang and Angermann, 2005): third order, L-stable, and with one factorisation a step. It keeps
 // its order with an inexact Jacobian. The unknown is enthalpy, so energy is conserved whatever the heat capacity does.
-#include "sim/heat_column.h"
-
-#include <math.h>
-#include <string.h>
-
-#include "base/threads.h"
-
-#if defined(__AVX512F__)
-#define LANES 8
-#elif defined(__AVX2__)
-#define LANES 4
-#else
-#define LANES 2
-#endif
-typedef double Vector __attribute__((vector_size(LANES * sizeof(double))));
-typedef int64_t Mask __attribute__((vector_size(sizeof(Vector))));
-#define INLINE static inline __attribute__((always_inline))
+#include "sim/heat_matrix.h"
 
 // In the form that needs no product with the Jacobian. The last row of FROM_SLOPES gives the new state.
-enum { SLOPES = 4 };
 static const double GAMMA = 0.435866521508459;
 static const double FROM_SLOPES[SLOPES + 1][SLOPES] = {{0},
                                                        {2},
@@ -36,284 +19,24 @@ static const double ERROR_WEIGHTS[SLOPES] = {0.2777499476582941, -1.403239895175
 static const double SLOPE_TIMES[SLOPES] = {0, 0.871733043016918, 0.7315799577888524, 1};
 static const double DRIFT_WEIGHTS[SLOPES] = {0.435866521508459, -0.435866521508459, -0.4133333762338865, 0};
 
-static const double STEFAN_BOLTZMANN = 5.670374419e-8, ZERO_CELSIUS = 273.15, HOTTEST = 1e5;
+static const double HOTTEST = 1e5;
 enum { MOST_STEPS_PER_SPAN = 200000 };
-
-INLINE Vector splat(double value) { return value - (Vector){0}; }
-INLINE Vector choose(Mask first, Vector a, Vector b) { return (Vector)((first & (Mask)a) | (~first & (Mask)b)); }
-INLINE Vector smaller(Vector a, Vector b) { return choose(a < b, a, b); }
-INLINE Vector larger(Vector a, Vector b) { return choose(a > b, a, b); }
-INLINE Vector fourth_power(Vector a) { return (a * a) * (a * a); }
-
-INLINE Vector load(const double *values) {
-  Vector vector;
-  memcpy(&vector, values, sizeof vector);
-  return vector;
-}
-
-// Lanes beyond the plane repeat its edge.
-INLINE Vector field_at(const HeatProblem *problem, const Field *field, int64_t row, int64_t x) {
-  if (!field->map) return splat(field->number);
-  const double *line = field->map + row * problem->columns;
-  if (x >= 0 && x + LANES <= problem->columns) return load(line + x);
-  Vector vector = {0};
-  for (int lane = 0; lane < LANES; lane++) vector[lane] = line[max_i64(0, min_i64(x + lane, problem->columns - 1))];
-  return vector;
-}
-
-// The flux into the sheet is gain - film T - radiance T⁴ + coverage contact (T of the mould - T).
-typedef struct {
-  Vector gain, film, radiance, coverage, contact;
-} Exchange;
-
-typedef Vector Block[ELEMENT_NODES][ELEMENT_NODES];
-
-// A block of the column's matrix: an element, or the contact between the sheet and a mould.
-typedef struct {
-  int64_t node, element;  // the element is -1 for a contact
-} Link;
-
-typedef struct {
-  const Sweep *sweep;
-  const HeatProblem *problem;
-  int64_t row, x, nodes, link_count;
-  bool varying;                // properties depend on temperature
-  bool timed[SIDES];           // the face's values depend on time
-  bool by_temperature[SIDES];  // its film depends on temperature
-  Link *links;
-  Block *blocks;
-  int32_t (*knot)[LANES];  // where each node's last look-up ended
-  Exchange exchange[SIDES];
-  Vector heat[SIDES];
-  Vector *state, *trial, *capacity, *enthalpy, *inflow, *inflow_trend, *error, *slopes[SLOPES];
-} Column;
-
-// Properties that depend on temperature. Lookups walk from the last knot, since temperatures change little.
-
-INLINE const Piece *piece_at(Column *column, const Piece *pieces, int64_t node, int lane, double *temperature) {
-  const double *knots = column->problem->knots;
-  int32_t knot = column->knot[node][lane];
-  while (knot > 0 && *temperature < knots[knot]) knot--;
-  while (knot + 1 < column->problem->knot_count && *temperature >= knots[knot + 1]) knot++;
-  column->knot[node][lane] = knot;
-  *temperature -= knots[knot];
-  return pieces + knot;
-}
-
-// The integral over temperature of one row of a property, and its value.
-INLINE Vector integral_at(Column *column, const Piece *table, int64_t row, int64_t node, Vector temperature,
-                          Vector *value) {
-  const Piece *pieces = table + row * column->problem->knot_count;
-  Vector integral = {0}, start = {0}, slope = {0}, offset = {0};
-  for (int lane = 0; lane < LANES; lane++) {
-    double above_knot = temperature[lane];
-    const Piece *piece = piece_at(column, pieces, node, lane, &above_knot);
-    integral[lane] = piece->integral;
-    start[lane] = piece->value;
-    slope[lane] = piece->slope;
-    offset[lane] = above_knot;
-  }
-  Vector rise = slope * larger(offset, splat(0));
-  if (value) *value = start + rise;
-  return integral + offset * (start + rise / 2);
-}
-
-static Vector temperature_at(Column *column, int64_t node, Vector enthalpy) {
-  int64_t count = column->problem->knot_count;
-  const Piece *pieces = column->sweep->capacity + node * count;
-  Vector temperature = {0};
-  for (int lane = 0; lane < LANES; lane++) {
-    int32_t knot = column->knot[node][lane];
-    while (knot > 0 && enthalpy[lane] < pieces[knot].integral) knot--;
-    while (knot + 1 < count && enthalpy[lane] >= pieces[knot + 1].integral) knot++;
-    column->knot[node][lane] = knot;
-    double excess = enthalpy[lane] - pieces[knot].integral, start = pieces[knot].value;
-    double end = excess > 0 && pieces[knot].slope != 0 ? sqrt(start * start + 2 * pieces[knot].slope * excess) : start;
-    temperature[lane] = column->problem->knots[knot] + 2 * excess / (start + end);
-  }
-  return temperature;
-}
-
-// `change` is in enthalpy over the heat capacity at the start of the step.
-INLINE Vector state_after(Column *column, int64_t node, Vector change, bool varying) {
-  return varying ? temperature_at(column, node, column->enthalpy[node] + column->capacity[node] * change)
-                 : column->state[node] + change;
-}
-
-// The faces.
-
-static Exchange exchange_at(const Column *column, int side, double time, Vector surface) {
-  const Face *face = &column->sweep->stage->faces[side];
-  Exchange sum = {.coverage = field_at(column->problem, &face->coverage, column->row, column->x)};
-  for (int part = 0; part < (face->coverage.map ? PARTS : 1); part++) {
-    const Exposure *exposure = &face->parts[part];
-    Vector share = part == COVERED ? sum.coverage : 1 - sum.coverage, values[FIELDS];
-    for (int i = 0; i < FIELDS; i++)
-      values[i] = field_at(column->problem, &exposure->fields[i], column->row, column->x) *
-                  factor_at(&exposure->fields[i].by_time, time);
-    for (int lane = 0; exposure->film_by_temperature.count > 0 && lane < LANES; lane++)
-      values[FILM][lane] *= factor_at(&exposure->film_by_temperature, surface[lane]);
-    if (part == COVERED && face->on_mould) {
-      sum.contact = choose(share > 0, values[FILM], splat(0));
-      values[FILM] = splat(0);
-    }
-    Vector radiance = share * (exposure->emissivity * STEFAN_BOLTZMANN);
-    sum.gain += share * (values[FILM] * values[OUTSIDE] + values[FLUX]) +
-                radiance * fourth_power(values[SURROUNDINGS] + ZERO_CELSIUS);
-    sum.film += share * values[FILM];
-    sum.radiance += radiance;
-  }
-  return sum;
-}
-
-// The mould's node across the face; without a mould, the face's own node, across which nothing flows.
-INLINE int64_t node_across(const Column *column, int side) {
-  return column->sweep->sheet_face[side] + (column->problem->moulds[side].elements == 0 ? 0 : side == TOP ? 1 : -1);
-}
-
-typedef struct {
-  Vector sheet, mould;
-} Inflow;
-
-INLINE Inflow face_inflow(const Column *column, int side, double time, const Vector *state) {
-  Vector surface = state[column->sweep->sheet_face[side]];
-  Exchange changed;
-  const Exchange *exchange = &column->exchange[side];
-  if (column->timed[side] || column->by_temperature[side]) {
-    changed = exchange_at(column, side, time, surface);
-    exchange = &changed;
-  }
-  Vector contact = exchange->contact * (state[node_across(column, side)] - surface);
-  return (Inflow){exchange->gain - exchange->film * surface -
-                      exchange->radiance * fourth_power(surface + ZERO_CELSIUS) + exchange->coverage * contact,
-                  -contact};
-}
-
-// The column's matrix, which is a chain of dense blocks that overlap by one node.
-
-// Leaves L below the diagonal, reciprocal pivots on it, and U over them above it. Returns the last pivot.
-INLINE Vector eliminate(Block block, int order) {
-#pragma GCC unroll 4
-  for (int k = 0; k < order; k++) {
-    block[k][k] = 1 / block[k][k];
-#pragma GCC unroll 4
-    for (int j = k + 1; j <= order; j++) {
-      Vector upper = block[k][j];
-#pragma GCC unroll 4
-      for (int i = k + 1; i <= order; i++) block[i][j] -= block[i][k] * upper * block[k][k];
-      block[k][j] = upper * block[k][k];
-    }
-#pragma GCC unroll 4
-    for (int i = k + 1; i <= order; i++) block[i][k] *= block[k][k];
-  }
-  return block[order][order];
-}
-
-INLINE void factorise(Column *column, const Vector *diagonal, bool varying) {
-  const double *stiffness = column->problem->stiffness;
-  Vector pivot = diagonal[0];
-  for (int64_t b = 0; b < column->link_count; b++) {
-    Link link = column->links[b];
-    Vector(*block)[ELEMENT_NODES] = column->blocks[b];
-    if (link.element < 0) {
-      int side = link.node < column->sweep->sheet_face[BOTTOM] ? BOTTOM : TOP, sheet = side == BOTTOM;
-      Vector contact = column->exchange[side].contact, covered = contact * column->exchange[side].coverage;
-      block[sheet][sheet] = covered;
-      block[sheet][!sheet] = -covered;
-      block[!sheet][!sheet] = contact;
-      block[!sheet][sheet] = -contact;
-      block[0][0] += pivot;
-      block[1][1] += diagonal[link.node + 1];
-      pivot = eliminate(block, 1);
-      continue;
-    }
-#pragma GCC unroll 5
-    for (int j = 0; j < ELEMENT_NODES; j++) {
-      Vector conductance = splat(column->problem->conductance[link.element]);
-      if (varying)
-        integral_at(column, column->sweep->conductance, link.element, link.node + j, column->state[link.node + j],
-                    &conductance);
-#pragma GCC unroll 5
-      for (int i = 0; i < ELEMENT_NODES; i++) block[i][j] = stiffness[i * ELEMENT_NODES + j] * conductance;
-      block[j][j] += j == 0 ? pivot : diagonal[link.node + j];
-    }
-    pivot = eliminate(block, ELEMENT_ORDER);
-  }
-  column->blocks[column->link_count][0][0] = 1 / pivot;
-}
-
-INLINE void substitute(Block block, Vector *values, int order, bool forward) {
-  Vector v[ELEMENT_NODES];
-#pragma GCC unroll 5
-  for (int i = 0; i <= order; i++) v[i] = values[i];
-#pragma GCC unroll 4
-  for (int step = 0; step < order; step++) {
-    int k = forward ? step : order - 1 - step;
-    if (!forward) v[k] *= block[k][k];
-#pragma GCC unroll 4
-    for (int i = order; i > k; i--) {
-      if (forward)
-        v[i] -= block[i][k] * v[k];
-      else
-        v[k] -= block[k][i] * v[i];
-    }
-  }
-#pragma GCC unroll 5
-  for (int i = 0; i <= order; i++) values[i] = v[i];
-}
-
-INLINE void substitute_link(const Column *column, int64_t b, Vector *values, bool forward) {
-  if (column->links[b].element < 0)
-    substitute(column->blocks[b], values + column->links[b].node, 1, forward);
-  else
-    substitute(column->blocks[b], values + column->links[b].node, ELEMENT_ORDER, forward);
-}
-
-static void solve(const Column *column, Vector *values) {
-  for (int64_t b = 0; b < column->link_count; b++) substitute_link(column, b, values, true);
-  values[column->nodes - 1] *= column->blocks[column->link_count][0][0];
-  for (int64_t b = column->link_count - 1; b >= 0; b--) substitute_link(column, b, values, false);
-}
-
-// Heat flows down the integral of conductivity over temperature (Kirchhoff's transform).
-INLINE void add_conduction(Column *column, const Vector *state, Vector *inflow, bool varying) {
-  const double *stiffness = column->problem->stiffness;
-  for (int64_t b = 0; b < column->link_count; b++) {
-    Link link = column->links[b];
-    if (link.element < 0) continue;
-    Vector potential[ELEMENT_NODES];
-#pragma GCC unroll 5
-    for (int j = 0; j < ELEMENT_NODES; j++)
-      potential[j] = varying ? integral_at(column, column->sweep->conductance, link.element, link.node + j,
-                                           state[link.node + j], NULL)
-                             : column->problem->conductance[link.element] * state[link.node + j];
-#pragma GCC unroll 5
-    for (int i = 0; i < ELEMENT_NODES; i++) {
-      Vector sum = inflow[link.node + i];
-      // Differences, so that an even temperature is exactly at rest.
-#pragma GCC unroll 4
-      for (int j = 1; j < ELEMENT_NODES; j++) sum -= stiffness[i * ELEMENT_NODES + j] * (potential[j] - potential[0]);
-      inflow[link.node + i] = sum;
-    }
-  }
-}
 
 // One step.
 
-// The largest size of any value, over the tolerance; NaN if one is not finite.
-static double error_ratio(const Column *column) {
-  Vector most = {0}, sum = {0};
+// The largest size of any error, over the tolerance; infinite if one is not a number.
+INLINE double error_ratio(const Column *column) {
+  // Sizes order like their bits, with NaN last, and whole numbers compare faster.
+  Mask most = {0};
   for (int64_t node = 0; node < column->nodes; node++) {
-    Vector square = column->error[node] * column->error[node];
-    most = larger(square, most);
-    sum += square;
+    Mask size = (Mask)column->error[node] & INT64_MAX;
+    most = (Mask)choose(size > most, (Vector)size, (Vector)most);
   }
-  double largest = 0, total = 0;
-  for (int lane = 0; lane < LANES; lane++) {
-    largest = most[lane] > largest ? most[lane] : largest;
-    total += sum[lane];
-  }
-  return isfinite(total) ? sqrt(largest) / column->problem->tolerance : NAN;
+  int64_t bits = 0;
+  for (int lane = 0; lane < LANES; lane++) bits = max_i64(bits, most[lane]);
+  double largest;
+  memcpy(&largest, &bits, sizeof largest);
+  return isnan(largest) ? INFINITY : largest / column->problem->tolerance;
 }
 
 INLINE Vector combine(Vector *const *slopes, int64_t node, const double *weights, int count) {
