@@ -14,6 +14,8 @@ contact.DELAY = 15
 local EDGE_WIDTH = 4e-3
 -- Below this spread of the cooling, as a share of its mean, Eq. 3 would only stretch noise.
 local LEAST_SPREAD = 0.04
+-- Cooling is nearly linear over this many seconds, so frames are extrapolated that far.
+local SLACK = 0.75
 local START, LEAST, MOST = { 1 / 140, 1e-4 }, { 1e-7, 1e-5 }, { 1, 1 }
 
 ---The top surface at `time` from contact, between the frames around it.
@@ -22,9 +24,7 @@ local START, LEAST, MOST = { 1 / 140, 1e-4 }, { 1e-7, 1e-5 }, { 1, 1 }
 ---@return weft.Tensor
 function contact.frame_at(experiment, time)
   local times = experiment.times
-  -- The moment of contact is known to a fraction of a frame, so half a frame beyond the ends is tolerated.
-  local slack = (times[#times] - times[1]) / (#times - 1) / 2
-  if time < times[1] - slack or time > times[#times] + slack then
+  if time < times[1] - SLACK or time > times[#times] + SLACK then
     check.fail("%s: a frame is needed at %g s from contact, but they span %.1f to %.1f s", experiment.name, time, times[1], times[#times])
   end
   local after = math.min(math.max(core.tensor(time, "f64"):bucket(times):item(), 2), #times)

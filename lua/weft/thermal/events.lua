@@ -10,7 +10,7 @@ local simulate = require "weft.thermal.simulate"
 local ops = core.ops
 local events = {}
 
-local LEAST_COOLING, EARLY_SHARE, TIME_STEP, CONDUCTANCES = 0.03, 0.55, 0.02, 20
+local LEAST_COOLING, EARLY_SHARE, TIME_STEP, CONDUCTANCES = 0.03, 0.8, 0.02, 20
 
 ---The mould's corners on the square, for `place` { x, y, angle } of its centre.
 ---@param mould number[][]

@@ -70,7 +70,7 @@ local function record(kind, name, grid, generator)
     return { 0.85 * at[1] + 0.15 * (place[1] + margin), 0.85 * at[2] + 0.15 * (place[2] + margin), 1e-3 }
   end)
   local times = create.range(0, math.ceil(transfer + DURATION), { step = 1 / LOG_RATE, dtype = "f64" })
-  local run = process.simulate(stamping, heated(kind, generator, math.ceil(grid * SHEET / SQUARE)), { times = times:totable(), heights = { 1 }, transfer = transfer, mould = { mould = { probes = probes } } })
+  local run = process.simulate(stamping, heated(kind, generator, math.ceil(0.8 * grid)), { times = times:totable(), heights = { 1 }, transfer = transfer, tolerance = NOISE, mould = { mould = { probes = probes } } })
   local filmed = { 1, -1, LOG_RATE / FRAME_RATE }
   local frames, corners = photograph(run.temperature:slice(filmed, 1), generator, { math.floor(grid * 1.59 + 0.5), 2 * grid - 2 })
   local clock = generator:uniform(0, 1000)

@@ -13,6 +13,7 @@ local vae = require "weft.thermal.vae"
 local patterns = {}
 
 local stack = core.methods.stack
+local PRIOR_SHARE = tonumber(os.getenv "PS") or 0.015
 local JUDGED_SAMPLES, LEAST_DIVERSITY, LARGEST_BATCH = 48, 0.25, 16
 
 ---The experiments' temperatures after heating, scaled to 0..1 for each material, and their contact qualities.
@@ -68,11 +69,13 @@ function patterns.train(images, options)
   end
   local model, progress = vae.model { images:size(2), images:size(3) }, new_progress(options.progress, options.steps)
   local optimizer = optim.adam(model:parameters(), { rate = options.rate, beta2 = 0.99, steps = options.steps, schedule = optim.cosine { warmup = 0.1 } })
+  -- In proportion to what tells the images apart: strong enough that the codes fill the prior, too weak to merge them.
+  local prior_weight = PRIOR_SHARE * spread_of(images) ^ 2 * images[1]:size()
   for step = 1, options.steps do
     progress:update(step, ("loss %.4g"):format(core.scope(function()
       local batch = #images > LARGEST_BATCH and images:take(1, random.default():permutation(#images):slice { 1, LARGEST_BATCH }) or images
       -- The prior comes in slowly, so that the codes carry the images before they are drawn towards it.
-      return optimizer:minimize(model:loss(batch, math.min(2 * step / options.steps, 1)))
+      return optimizer:minimize(model:loss(batch, prior_weight * math.min(2 * step / options.steps, 1)))
     end)))
   end
   local measured = patterns.diversity(model:eval(), images)

@@ -65,10 +65,10 @@ function process.contact_on_sheet(stamping, grid)
   return quality, 1 / (stamping.resistance[1] * (1 - quality) + stamping.resistance[2])
 end
 
----Simulates the transfer and the contact.
+---Simulates the transfer and the contact. Times count from the start of the transfer.
 ---@param stamping weft.Stamping
 ---@param initial weft.Tensor
----@param options { times: number[], heights: number[], transfer?: number, mould?: table } times count from the start
+---@param options { times: number[], heights: number[], transfer?: number, mould?: table, tolerance?: number }
 ---@return table
 function process.simulate(stamping, initial, options)
   local _, conductance = process.contact_on_sheet(stamping, initial:shape())
@@ -81,6 +81,7 @@ function process.simulate(stamping, initial, options)
     stages = { { duration = transfer, top = air, bottom = air }, { duration = options.times[#options.times] - transfer, top = air, bottom = mould } },
     times = options.times,
     heights = options.heights,
+ tolerance = options.tolerance,
   }
 end
 

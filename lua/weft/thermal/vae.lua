@@ -26,6 +26,8 @@ local function build(self, options)
   layers[#layers + 1] = nn.sigmoid()
   layers[#layers + 1] = nn.resize(options.rows, options.columns)
   self.decoder = nn.sequential(layers)
+  -- Each cell has weights of its own. Their random start would show as blotches wherever the few images leave it alone.
+  layers[1].weight:detach():set(layers[1].weight:detach() * 0.02)
 end
 
 local function encode(self, images)
@@ -43,7 +45,7 @@ local function encode(self, images)
       check.describe(images)
     )
   end
-  local code = self.encoder(images:unsqueeze(4))
+  local code = self.encoder(images:unsqueeze(4) - 0.5)
   return code:narrow(2, 1, options.latent), code:narrow(2, options.latent + 1, options.latent)
 end
 
