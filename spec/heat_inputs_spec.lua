@@ -181,6 +181,15 @@ describe("thermal.simulate", function()
       },
       { "check the flux", face { flux = -1e6, emissivity = 0 } },
       { "use fewer nodes", { nodes = 200, stages = { { duration = 1e9 } } } },
+      {
+        "widen their peaks",
+        {
+          nodes = 1000,
+          refinement = 100,
+          material = thermal.material("PPGF", { conductivity = { { 0, 1 }, { 200, 2 } } }),
+          stages = { { duration = 9, top = { fixed = 20 } } },
+        },
+      },
       { "over 1024 elements", { refinement = 1e9 } },
     } do
       fails(case[1], simulate, case[2])

@@ -160,6 +160,13 @@ describe("heat through the thickness", function()
     end, simulate { size = { 1, 1, 0.01 }, stages = stages, times = { 0.1, 2 } }, 0.1, "flux")
   end)
 
+  it("passes a jump of h with temperature as closely as a much finer run", function()
+    local h = { by_temperature = { { 100, 200 }, { 100, 2000 } } }
+    local options = { stages = { { duration = 10, bottom = { h = h, temperature = 30 } } }, times = weft.range(1, 10) }
+    local fine = simulate(util.merge(options, { refinement = 4, tolerance = 1e-4 }))
+    assert.is_true((simulate(options).temperature - fine.temperature):abs():max():item() < 0.1)
+  end)
+
   it("lets an initial profile decay", function()
     local function profile(height)
       return 20 * math.cos(3 * math.pi * height)
@@ -199,6 +206,24 @@ describe("a thin sheet", function()
     lumped({ surroundings = -273.15 }, function(time)
       return (403.15 ^ -3 + 3 * 0.8 * SIGMA * time / AREAL) ^ (-1 / 3) - 273.15
     end, "radiation")
+  end)
+
+  it("settles at the air's temperature in a stage of any length", function()
+    for _, duration in ipairs { 1e4, 1e6, 1e8, 1e12 } do
+      local stages = { { duration = duration, top = { h = 10, temperature = 25 } } }
+      expect(function()
+        return 25
+      end, simulate { material = FOIL, stages = stages }, 0.05, "settled")
+    end
+  end)
+
+  it("is held where its contact jumps with temperature", function()
+    local h = { by_temperature = { { 100, 10 }, { 100, 5000 } } }
+    local stages =
+      { { duration = 100, bottom = { h = h, temperature = 30, contact = true }, top = { flux = 2e4, emissivity = 0 } } }
+    expect(function()
+      return 100
+    end, simulate { material = FOIL, stages = stages }, 0.05, "held")
   end)
 
   it("follows contact that changes with the stage's time", function()
@@ -302,6 +327,17 @@ describe("heat in the plane", function()
     assert.is_true((run.temperature - 100):abs():max():item() < 1e-4)
   end)
 
+  it("is stepped closely at a mould's edge, whenever contact starts", function()
+    local square = { { 0.005, 0.005 }, { 0.02, 0.005 }, { 0.02, 0.02 }, { 0.005, 0.02 } }
+    for _, h in ipairs { 500, { by_time = { { 2, 0 }, { 2, 500 } } } } do
+      local stages = { { duration = 4, bottom = { h = h, temperature = 30, polygon = square, elsewhere = {} } } }
+      local options = { size = { 0.009, 0.009, THICKNESS }, nodes = 8, stages = stages, heights = { 0, 1 } }
+      local often = simulate(util.merge(options, { times = weft.linspace(0.01, 4, 400, F64) })).temperature
+      local gap = simulate(util.merge(options, { times = { 3, 4 } })).temperature - often:take(1, { 300, 400 })
+      assert.is_true(gap:abs():max():item() < 0.15)
+    end
+  end)
+
   it("gives each node its own boundary values", function()
     weft.seed(4)
     local h, outside = 10 * 1000 ^ weft.rand(3, 11), 20 + 20 * weft.rand(3, 11)
@@ -328,6 +364,20 @@ describe("a conducting mould", function()
     local deep = contact - (contact - 30) * erf(3e-3 / (2 * math.sqrt(45 / 7850 / 475 * 2)))
     support.near({ 130, 130, contact, contact }, run.temperature, 1e-3)
     support.near({ 30, 30, 30, 30, contact, deep, contact, deep }, run.probes, 1e-3)
+  end)
+
+  it("carries heat sideways with the sheet, as one plate", function()
+    local wave, mould = weft.linspace(0, math.pi, 21, F64):cos(), { thickness = 2e-4 }
+    local run = simulate {
+      size = { 0.1, 0.1, 1e-4 },
+      initial = 30 + 100 * wave:unsqueeze(1),
+      stages = { { duration = 60, top = { h = 1e6, temperature = 30, mould = mould } } },
+    }
+    local capacity = CAPACITY * 1e-4 + 7850 * 475 * 2e-4
+    local rate = (K * 1e-4 + 45 * 2e-4) / capacity * (math.pi / 0.1) ^ 2
+    expect(function(time, _, _, column)
+      return 30 + 100 * CAPACITY * 1e-4 / capacity * wave[column] * math.exp(-rate * time)
+    end, run, 0.05, "plate")
   end)
 
   it("shares the sheet's heat by its area, and keeps it between contacts", function()

@@ -88,7 +88,6 @@ static int64_t read_stages(lua_State *L, HeatProblem *problem) {
     lua_rawgeti(L, list, i + 1);
     stage->duration = number_field(L, table, "duration");
     stage->lateral_rate = number_field(L, table, "lateral_rate");
-    stage->settled = number_field(L, table, "settled");
     if (!(stage->duration >= 0 && stage->lateral_rate >= 0 && isfinite(stage->duration * stage->lateral_rate)))
       RAISE(L, "stage %d needs a finite duration and a finite rate of conduction in the plane", i + 1);
     stage->times = ordered_field(L, table, "times", &stage->time_count, 0, stage->duration);
@@ -133,7 +132,7 @@ static const int64_t *indices_field(lua_State *L, const char *key, Shape limits,
   return indices;
 }
 
-// Returns the temperatures, the taps, the heat through the faces and each node's extremes.
+// Returns the temperatures, the taps, the heat through the faces, each node's extremes and the number of steps.
 static int simulate_heat(lua_State *L) {
   static const char *const TYPES[] = {"f32", "f64", NULL};
   HeatProblem problem = {.rows = count_field(L, 1, "rows", 1, INT32_MAX),
@@ -153,13 +152,15 @@ static int simulate_heat(lua_State *L) {
   Tensor *taps = tensor_new(F64, SHAPE(times, problem.tap_count)), *heat = tensor_new(F64, SHAPE(times, SIDES));
   Tensor *extremes = tensor_new(F64, SHAPE(problem.nodes, 2));
   MUST(L, temperature && taps && heat && extremes);
-  MUST(L, heat_simulate(&problem, &(HeatResult){temperature, taps->data, heat->data, extremes->data}));
+  HeatResult result = {temperature, taps->data, heat->data, extremes->data};
+  MUST(L, heat_simulate(&problem, &result));
   lua_settop(L, 1);
   push_tensor(L, temperature);
   push_tensor(L, taps);
   push_tensor(L, heat);
   push_tensor(L, extremes);
-  return 4;
+  lua_pushnumber(L, result.steps);
+  return 5;
 }
 
 const luaL_Reg HEAT_FUNCTIONS[] = {{"_simulate_heat", simulate_heat}, {0}};

@@ -8,7 +8,7 @@
 #include "base/threads.h"
 #include "sim/heat_sweep.h"
 
-// Spans, times the lateral rate. A stage starts with short ones, since a mould's edge is new.
+// Spans, times the lateral rate. They are short after a change at a face, which may make a new sharp edge.
 static const double STABLE_SPAN = 1.1, FIRST_SPAN = 0.2, SPAN_GROWTH = 0.6;
 // Extrapolating a share s of the trend is stable up to 2 / (1 + s). What is left out errs less than the grid does.
 static const double TREND_LIMIT = 1.7;
@@ -186,10 +186,17 @@ static double calm_until(const Watch *watched, double time, double end) {
   return end;
 }
 
-// Where to end the span from `time`, so that even spans reach `target`.
-static double stable_until(const Stage *stage, double time, double target) {
+// A jump at `from` counts, as the span before did not see it.
+static bool has_moved(const Watch *watched, double from, double to) {
+  double before = factor_at(watched->factor, nextafter(from, -INFINITY));
+  return watched->factor->count > 0 && fabs(factor_at(watched->factor, to) - before) > watched->allowed_change / 2;
+}
+
+// Where to end the span from `time`, so that even spans reach `target`. Spans grow from the time `disturbed`.
+static double stable_until(const Stage *stage, double time, double disturbed, double target) {
   if (stage->lateral_rate == 0) return target;
-  double longest = fmin(STABLE_SPAN / stage->lateral_rate, FIRST_SPAN / stage->lateral_rate + SPAN_GROWTH * time);
+  double longest =
+      fmin(STABLE_SPAN / stage->lateral_rate, FIRST_SPAN / stage->lateral_rate + SPAN_GROWTH * (time - disturbed));
   double spans = ceil((target - time) / longest);
   return spans > 1 ? time + (target - time) / spans : target;
 }
@@ -202,9 +209,13 @@ static bool run_stage(Run *run, const Stage *stage, double *previous_span) {
     watches[i] = watch(&stage->faces[i % SIDES].parts[i / SIDES % PARTS].fields[i / SIDES / PARTS].by_time);
   sweep->stage = stage;
   sweep->time = 0;
+  double disturbed = 0;
   for (int64_t done = 0; sweep->time < stage->duration || done < stage->time_count;) {
-    double end = stable_until(stage, sweep->time, done < stage->time_count ? stage->times[done] : stage->duration);
+    double target = done < stage->time_count ? stage->times[done] : stage->duration;
+    double end = stable_until(stage, sweep->time, disturbed, target);
     for (int i = 0; i < WATCHES; i++) end = calm_until(&watches[i], sweep->time, end);
+    for (int i = 0; i < WATCHES; i++)
+      if (has_moved(&watches[i], sweep->time, end)) disturbed = sweep->time;
     run->first_output = run->end_output;
     for (; done < stage->time_count && stage->times[done] <= end; done++) run->end_output++;
     sweep->span = end - sweep->time;
@@ -247,5 +258,7 @@ bool heat_simulate(const HeatProblem *problem, HeatResult *result) {
     return false;
   }
   record_extremes(&run.sweep, result->extremes);
+  for (int64_t row = 0; row < problem->rows; row++)
+    result->steps += cell_share(row, problem->rows) * run.sweep.tallies[row].steps;
   return true;
 }

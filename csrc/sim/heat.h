@@ -38,7 +38,6 @@ typedef struct {
   double duration;
   Face faces[SIDES];
   double lateral_rate;  // in 1/s; no pattern in the plane decays faster
-  double settled;       // the grid resolves the start of the stage from this time on
   int64_t time_count;
   const double *times;  // ascending, from the start of the stage
 } Stage;
@@ -78,6 +77,7 @@ typedef struct {
   double *taps;         // {times, taps}
   double *heat;         // {times, SIDES}: the mean heat that has entered the sheet through each face
   double *extremes;     // {nodes, 2}: the lowest and highest temperature after the start
+  double steps;         // implicit ones tried, as a mean over the plane
 } HeatResult;
 
 bool heat_simulate(const HeatProblem *problem, HeatResult *result);

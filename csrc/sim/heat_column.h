@@ -66,7 +66,8 @@ typedef struct {
   Block *blocks;
   int32_t (*knot)[LANES];  // where each node's last look-up ended
   Exchange exchange[SIDES];
-  Vector heat[SIDES];
+  Vector heat[SIDES];  // over the span, like `steps`
+  double steps;
   Vector *state, *trial, *capacity, *enthalpy, *inflow, *inflow_trend, *error, *slopes[SLOPES];
 } Column;
 
@@ -151,6 +152,18 @@ static Exchange exchange_at(const Column *column, int side, double time, Vector 
     sum.radiance += radiance;
   }
   return sum;
+}
+
+INLINE Vector radiant_film(const Exchange *exchange, Vector surface) {
+  Vector kelvin = surface + ZERO_CELSIUS;
+  return 4 * exchange->radiance * kelvin * kelvin * kelvin;
+}
+
+// The extra loss per kelvin from a film that changes with temperature, where that steadies the face.
+static Vector film_feedback(const Column *column, int side, double time, Vector surface) {
+  const double nudge = 1e-5;
+  Exchange now = exchange_at(column, side, time, surface), warmer = exchange_at(column, side, time, surface + nudge);
+  return larger(((warmer.film - now.film) * surface - (warmer.gain - now.gain)) / nudge, splat(0));
 }
 
 // The mould's node across the face; without a mould, the face's own node, across which nothing flows.

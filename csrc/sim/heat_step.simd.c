@@ -59,8 +59,8 @@ INLINE void prepare_step(Column *column, double time, double size, Vector *loss,
     int64_t node = column->sweep->sheet_face[side];
     if (column->timed[side] || column->by_temperature[side])
       column->exchange[side] = exchange_at(column, side, time, column->state[node]);
-    Vector kelvin = column->state[node] + ZERO_CELSIUS;
-    loss[side] = column->exchange[side].film + 4 * column->exchange[side].radiance * kelvin * kelvin * kelvin;
+    loss[side] = column->exchange[side].film + radiant_film(&column->exchange[side], column->state[node]);
+    if (column->by_temperature[side]) loss[side] += film_feedback(column, side, time, column->state[node]);
     diagonal[node] += loss[side];
   }
   factorise(column, diagonal, varying);
@@ -73,6 +73,25 @@ INLINE Inflow face_drift(const Column *column, int side, double time, double siz
   Inflow now = face_inflow(column, side, time, column->state),
          soon = face_inflow(column, side, time + share * size, column->state);
   return (Inflow){(soon.sheet - now.sheet) / share, (soon.mould - now.mould) / share};
+}
+
+// A face that has left a steep part of h(T) was held back by that slope all step, which the estimate cannot see.
+static void add_stale_feedback(Column *column, int side, double time, double size) {
+  int64_t node = column->sweep->sheet_face[side];
+  Vector before = column->state[node], after = column->trial[node], error = column->error[node];
+  Vector stale = film_feedback(column, side, time, before) - 2 * film_feedback(column, side, time, after);
+  Vector held = larger(stale, splat(0)) * (after - before) * size / column->capacity[node];
+  column->error[node] = choose(held * held > error * error, held, error);
+}
+
+// Whether the Jacobian holds for a face over the whole step. Radiation passes while it is weak against the face's node.
+static bool is_linear(const Column *column, int side, double size) {
+  int64_t node = column->sweep->sheet_face[side];
+  Vector film = radiant_film(&column->exchange[side], larger(column->state[node], column->trial[node]));
+  Mask strong = film * size > column->capacity[node];
+  for (int lane = 0; lane < LANES; lane++)
+    if (strong[lane]) return false;
+  return !column->timed[side] && !column->by_temperature[side];
 }
 
 // Leaves the new state in `trial` and the faces' heat in `heat`, and returns the error over the tolerance.
@@ -121,10 +140,10 @@ INLINE double try_step(Column *column, double elapsed, double size, Vector *heat
       error[node] = choose(error[node] * error[node] > gap * gap, error[node], gap);
     }
   }
+  for (int side = 0; side < SIDES; side++)
+    if (column->by_temperature[side]) add_stale_feedback(column, side, time, size);
   double ratio = error_ratio(column);
-  if (!(ratio > 1) || varying || column->by_temperature[BOTTOM] || column->by_temperature[TOP] ||
-      column->timed[BOTTOM] || column->timed[TOP])
-    return ratio;
+  if (ratio <= 1 || varying || !is_linear(column, BOTTOM, size) || !is_linear(column, TOP, size)) return ratio;
   // With an exact Jacobian the method damps fast modes that its estimate does not, so filter those out of the estimate.
   for (int64_t node = 0; node < nodes; node++) error[node] *= capacity[node] * (rate / GAMMA);
   solve(column, error);
@@ -169,6 +188,7 @@ static bool cross_span(Column *column) {
     if (tries == MOST_STEPS_PER_SPAN || !(size > 1e-100))
       return FAIL("no step meets the tolerance at %.6g s; check the boundary values and the properties",
                   sweep->time + elapsed);
+    column->steps++;
     Vector heat[SIDES];
     double ratio = (column->varying ? try_varying : try_constant)(column, elapsed, size, heat);
     double growth = ratio < 0.006 ? 5 : ratio < 700 ? 0.9 / cbrt(ratio) : 0.1;
@@ -180,7 +200,7 @@ static bool cross_span(Column *column) {
     column->state = advanced;
     for (int side = 0; side < SIDES; side++) column->heat[side] += heat[side];
     elapsed = steps > 1 ? elapsed + size : sweep->span;
-    if (sweep->time + elapsed >= sweep->stage->settled) tally_extremes(column);
+    tally_extremes(column);
   }
   return check_faces(column, sweep->time + sweep->span);
 }
@@ -253,6 +273,7 @@ static bool advance_vector(Column *column) {
     column->exchange[side] = exchange_at(column, side, sweep->time, column->state[sweep->sheet_face[side]]);
     column->heat[side] = splat(0);
   }
+  column->steps = 0;
   if (!cross_span(column)) return false;
   double *next = sweep->next + column->row * column->nodes * sweep->pitch + column->x;
   for (int64_t node = 0; node < column->nodes; node++) *(Vector *)(next + node * sweep->pitch) = column->state[node];
@@ -293,15 +314,20 @@ static bool advance_rows(const Sweep *sweep, int64_t begin, int64_t end) {
   if (!start_column(&column, sweep)) return false;
   int64_t columns = sweep->problem->columns;
   for (column.row = begin; column.row < end; column.row++) {
-    Vector heat[SIDES] = {0};
+    Vector heat[SIDES] = {0}, steps = {0};
     for (column.x = 0; column.x < columns; column.x += LANES) {
       if (!advance_vector(&column)) return false;
       Vector share = splat(cell_share(1, columns));
       for (int lane = 0; (column.x == 0 || column.x + LANES >= columns) && lane < LANES; lane++)
         share[lane] = column.x + lane < columns ? cell_share(column.x + lane, columns) : 0;
       for (int side = 0; side < SIDES; side++) heat[side] += share * column.heat[side];
+      steps += share * column.steps;
     }
-    for (int i = 0; i < SIDES * LANES; i++) sweep->tallies[column.row].heat[i / LANES] += heat[i / LANES][i % LANES];
+    RowTally *tally = &sweep->tallies[column.row];
+    for (int lane = 0; lane < LANES; lane++) {
+      for (int side = 0; side < SIDES; side++) tally->heat[side] += heat[side][lane];
+      tally->steps += steps[lane];
+    }
   }
   return true;
 }

@@ -13,7 +13,7 @@ typedef struct {
 
 // What one row of the plane has gathered since the start.
 typedef struct {
-  double heat[SIDES];
+  double heat[SIDES], steps;
   double *lowest, *highest;  // {nodes, WIDEST_VECTOR}
 } RowTally;
 

@@ -104,7 +104,8 @@ local function read_field(where, name, given, setting)
     check.fail("%s: only h can depend on temperature, and %s cannot", where, name)
   elseif product.by_temperature then
     local range = setting.material.temperature_range or SAMPLED_TEMPERATURES
-    field.by_temperature = multiply(field, quantity.curve(where, name, product.by_temperature, range, rule))
+    local curve = quantity.curve(where, name, product.by_temperature, range, rule)
+    field.by_temperature = multiply(field, quantity.without_jumps(curve))
   end
   quantity.number(where, name, field.lowest, rule)
   quantity.number(where, name, field.highest, rule)

@@ -59,19 +59,13 @@ local RULES = {
 }
 local CONSTITUENT =
   { name = "text?", conductivity = "any", density = "any", heat_capacity = "any", latent_heat = "table?" }
--- In K. Properties that jump do so over this width.
-local JUMP = 1e-3
 
 local function read_property(where, name, value, range)
   local rule = { "positive", unit = UNITS[name] }
   if type(value) == "function" and not range then
     check.fail("%s: %s is a function, so it needs a temperature_range to be sampled over", where, name)
   elseif type(value) == "function" or type(value) == "table" or type(value) == "userdata" then
-    local curve = quantity.curve(where, name, value, range, rule)
-    for i = 2, #curve.at do
-      curve.at[i] = math.max(curve.at[i], curve.at[i - 1] + JUMP)
-    end
-    return curve
+    return quantity.without_jumps(quantity.curve(where, name, value, range, rule))
   end
   return check.value(where, name, value, rule)
 end

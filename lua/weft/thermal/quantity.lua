@@ -10,6 +10,8 @@ local FIRST_INTERVALS = 1009
 local MOST_HALVINGS, MOST_SAMPLES = 16, 200000
 -- The share of its range by which a function may leave the line between two samples.
 local STRAIGHTNESS = 1e-5
+-- In K. A value that jumps with temperature does so over this width.
+local JUMP = 1e-3
 
 ---@class weft.Curve linear between its points, and constant beyond
 ---@field at number[] ascending; a repeated value makes a jump
@@ -179,6 +181,15 @@ function quantity.curve(where, name, source, range, rule)
       check.fail("%s: the points of %s must ascend, but %g follows %g", where, name, point[1], curve.at[i - 1])
     end
     curve.at[i], curve.values[i] = point[1], checked(point[2], point[1])
+  end
+  return curve
+end
+
+---@param curve weft.Curve over temperature; changed in place
+---@return weft.Curve
+function quantity.without_jumps(curve)
+  for i = 2, #curve.at do
+    curve.at[i] = math.max(curve.at[i], curve.at[i - 1] + JUMP)
   end
   return curve
 end

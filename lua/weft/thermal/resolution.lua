@@ -12,20 +12,26 @@ local SOONEST = 1e-9
 local STEFAN_BOLTZMANN = 5.670374419e-8
 local PARTS, FIELDS = { "covered", "elsewhere" }, { "h", "temperature", "flux", "surroundings" }
 
----The spread of the temperatures that the run starts from or is drawn to, and the highest of them.
-local function temperature_spread(plan, all)
-  for _, stage in ipairs(plan.stages) do
-    for _, part in ipairs { stage.bottom.covered, stage.bottom.elsewhere, stage.top.covered, stage.top.elsewhere } do
-      for _, field in pairs {
-        part.h.highest > 0 and part.temperature or nil,
-        part.emissivity > 0 and part.surroundings or nil,
-      } do
-        all[#all + 1], all[#all + 2] = field.lowest, field.highest
-      end
+---The lowest and highest temperature that the run starts from or is drawn to, and the lowest and highest flux.
+---@param plan weft.HeatPlan
+---@return number, number, number, number
+function resolution.drives(plan)
+  local below, above = quantity.extremes(plan.profile and plan.profile.values or { 0 })
+  local temperatures, fluxes = { plan.lowest + below, plan.highest + above }, {}
+  local function note(list, field, acts)
+    if acts then
+      list[#list + 1], list[#list + 2] = field.lowest, field.highest
     end
   end
-  local lowest, highest = quantity.extremes(all)
-  return highest - lowest, highest
+  for _, stage in ipairs(plan.stages) do
+    for _, part in ipairs { stage.bottom.covered, stage.bottom.elsewhere, stage.top.covered, stage.top.elsewhere } do
+      note(temperatures, part.temperature, part.h.highest > 0)
+      note(temperatures, part.surroundings, part.emissivity > 0)
+      note(fluxes, part.flux, true)
+    end
+  end
+  local coldest, hottest = quantity.extremes(temperatures)
+  return coldest, hottest, quantity.extremes(fluxes)
 end
 
 ---The shortest time over which a curve changes fully, unless no output follows that soon.
@@ -51,22 +57,23 @@ local function waiting(plan, stage)
   end
 end
 
----The gradings at both faces, and for each stage the time that they resolve.
+---The gradings at both faces.
 ---@param plan weft.HeatPlan
----@return { bottom: weft.Grading, top: weft.Grading }, number[]
+---@return { bottom: weft.Grading, top: weft.Grading }
 function resolution.choose(plan)
   local profile_low, profile_high = quantity.extremes(plan.profile and plan.profile.values or { 0 })
-  local spread, hottest = temperature_spread(plan, { plan.lowest + profile_low, plan.highest + profile_high })
+  local coldest, hottest = resolution.drives(plan)
+  local spread = hottest - coldest
   local radiant_film = 4 * STEFAN_BOLTZMANN * (hottest - quantity.ABSOLUTE_ZERO) ^ 3
-  local gradings, resolved = {}, {}
+  local gradings = {}
   for side, layer in pairs { bottom = plan.layers[1], top = plan.layers[#plan.layers] } do
     local grading = { first = 1e15, growth = GROWTH * COARSEST }
     -- Ending a load disturbs the face as much as starting it, so the drive never falls.
     local film, flux = 0, 0
-    for number, stage in ipairs(plan.stages) do
+    for _, stage in ipairs(plan.stages) do
       local wait = waiting(plan, stage)
       local time = wait(0)
-      resolved[number] = math.min(time, stage.duration)
+
       for _, name in ipairs(PARTS) do
         local part = stage[side][name]
         film = math.max(film, part.h.highest + part.emissivity * radiant_film)
@@ -86,7 +93,7 @@ function resolution.choose(plan)
     end
     gradings[side] = grading
   end
-  return gradings, resolved
+  return gradings
 end
 
 return resolution

@@ -12,7 +12,8 @@ local WHERE = "thermal.simulate"
 -- In K: how far a temperature may leave a material's range before the run says so.
 local RANGE_MARGIN = 0.5
 -- Trial runs refine the elements until doubling them changes the result by less than this, in K.
-local SETTLED_CHANGE, MOST_TRIAL_ELEMENTS = 0.05, 64
+local SETTLED_CHANGE, DOUBTFUL_CHANGE = 0.05, 0.2
+local MOST_TRIAL_ELEMENTS, MOST_ELEMENT_STEPS = 64, 5e9
 
 ---@class weft.HeatResult
 ---@field temperature weft.Tensor {time, height, ny, nx}, in °C
@@ -21,6 +22,7 @@ local SETTLED_CHANGE, MOST_TRIAL_ELEMENTS = 0.05, 64
 ---@field heat { bottom: weft.Tensor, top: weft.Tensor } {time}: the joules that have entered through each face
 ---@field probes? weft.Tensor {time, probe}, in °C: those of the bottom mould, then those of the top one
 ---@field elements integer through the sheet's thickness
+---@field steps number tried, as a mean over the plane
 ---@field warnings string[]
 
 local function bodies_of(plan, gradings)
@@ -42,7 +44,7 @@ local function lateral_weight(length, count)
   return ((count - 1) / length) ^ 2
 end
 
-local function core_stages(plan, resolved, weight)
+local function core_stages(plan, weight)
   local diffusivity = 0
   for _, layer in ipairs(plan.layers) do
     diffusivity = math.max(diffusivity, layer.lateral_diffusivity)
@@ -52,7 +54,7 @@ local function core_stages(plan, resolved, weight)
     for _, given in pairs(plan.moulds) do
       diffusivity = math.max(diffusivity, number >= given.first_stage and given.layer.lateral_diffusivity or 0)
     end
-    return util.merge(stage, { lateral_rate = 4 * diffusivity * weight, settled = resolved[number] })
+    return util.merge(stage, { lateral_rate = 4 * diffusivity * weight })
   end)
 end
 
@@ -66,8 +68,7 @@ local function with_start(plan, sheet, profile, extremes)
 end
 
 local function solve(plan, refinement)
-  local gradings, resolved = resolution.choose(plan)
-  local bodies, problem = column.build(WHERE, bodies_of(plan, gradings), refinement)
+  local bodies, problem = column.build(WHERE, bodies_of(plan, resolution.choose(plan)), refinement)
   local sheet, tap_weights = bodies[plan.moulds.bottom and 2 or 1], {}
   problem.moulds, problem.taps, problem.height_nodes, problem.height_weights = {}, {}, {}, {}
   for _, body in ipairs(bodies) do
@@ -82,10 +83,10 @@ local function solve(plan, refinement)
   problem.rows, problem.columns, problem.sheet_elements = plan.nodes[1], plan.nodes[2], #sheet.elements
   problem.x_weight = lateral_weight(plan.size[1], plan.nodes[2])
   problem.y_weight = lateral_weight(plan.size[2], plan.nodes[1])
-  problem.stages = core_stages(plan, resolved, problem.x_weight + problem.y_weight)
+  problem.stages = core_stages(plan, problem.x_weight + problem.y_weight)
   problem.image, problem.tolerance, problem.dtype = plan.image, plan.tolerance, plan.dtype
 
-  local temperature, taps, heat, extremes = check.within(WHERE, core.simulate_heat, problem)
+  local temperature, taps, heat, extremes, steps = check.within(WHERE, core.simulate_heat, problem)
   heat = heat * (plan.size[1] * plan.size[2])
   local result = {
     temperature = temperature,
@@ -93,6 +94,7 @@ local function solve(plan, refinement)
     heights = plan.heights,
     heat = { bottom = heat:select(2, 1), top = heat:select(2, 2) },
     elements = #sheet.elements,
+    steps = steps,
   }
   if #tap_weights > 0 then
     local shape = { #plan.times, #tap_weights / mould.TAPS_PER_PROBE, mould.TAPS_PER_PROBE }
@@ -108,22 +110,29 @@ local function refine_by_trial(plan)
   if not trial then
     return 1
   end
-  local refinement, coarse = 1, solve(trial, 1)
+  local refinement, chosen, doubt = 1, solve(trial, 1), nil
   while true do
+    local work = chosen.steps * chosen.elements * plan.refinement * plan.nodes[1] * plan.nodes[2]
+    if work > MOST_ELEMENT_STEPS then
+      local text = "%s: these properties need about %.2g steps of an element, and the limit is %g; %s"
+      check.fail(text, WHERE, work, MOST_ELEMENT_STEPS, "widen their peaks and jumps, or use fewer nodes")
+    elseif refinement > 1 and chosen.elements >= MOST_TRIAL_ELEMENTS then
+      return refinement, plan.refinement == 1 and doubt or nil
+    end
     local fine = solve(trial, 2 * refinement)
-    local change = (fine.temperature - coarse.temperature):abs():max():item()
+    local change = (fine.temperature - chosen.temperature):abs():max():item()
     if change <= SETTLED_CHANGE then
       return refinement
-    elseif fine.elements >= MOST_TRIAL_ELEMENTS then
-      local doubt = "doubling the elements to %d still changed the result by %.2g K; raise refinement to check it"
-      return 2 * refinement,
-        change > 4 * SETTLED_CHANGE and plan.refinement == 1 and doubt:format(fine.elements, change) or nil
     end
-    refinement, coarse = 2 * refinement, fine
+    local text = "doubling the elements to %d still changed the result by %.2g K; raise refinement to check it"
+    refinement, chosen, doubt = 2 * refinement, fine, change > DOUBTFUL_CHANGE and text:format(fine.elements, change)
   end
 end
 
 local function range_warnings(plan, bodies, extremes)
+  -- Only a flux can take the sheet beyond the temperatures that drive it. The rest is the first steps' overshoot.
+  local coldest, hottest, least_flux, most_flux = resolution.drives(plan)
+  coldest, hottest = least_flux < 0 and -math.huge or coldest, most_flux > 0 and math.huge or hottest
   local warnings = {}
   for _, body in ipairs(bodies) do
     for _, layer in ipairs(body.layers) do
@@ -133,6 +142,7 @@ local function range_warnings(plan, bodies, extremes)
           lowest, highest = math.min(lowest, extremes[node][1]), math.max(highest, extremes[node][2])
         end
       end
+      lowest, highest = math.max(lowest, coldest), math.min(highest, hottest)
       local range = layer.material.temperature_range or { -math.huge, math.huge }
       local beyond = highest > range[2] + RANGE_MARGIN and highest or lowest < range[1] - RANGE_MARGIN and lowest
       if beyond then
