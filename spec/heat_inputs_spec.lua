@@ -140,8 +140,8 @@ describe("thermal.simulate", function()
       simulate,
       { initial = 170, on_warning = "error" }
     )
-    local script =
-      'require("weft").thermal.simulate { size = { 1, 1 }, material = "PPGF", initial = 170, stages = { { duration = 1 } } }'
+    local script = [[require("weft").thermal.simulate {
+      size = { 1, 1 }, material = "PPGF", initial = 170, stages = { { duration = 1 } } }]]
     local output = support.weft("run " .. support.write(support.folder() .. "/hot.lua", script))
     assert.matches("hot.lua:1: thermal.simulate: warning: PPGF reaches", output, 1, true)
   end)

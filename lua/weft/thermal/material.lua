@@ -82,7 +82,7 @@ end
 
 ---Each property as a number or a curve. The heat capacity comes without the latent heat, which is `peak`.
 local function curves_of(where, given, range)
-  local curves = { peak = 0 }
+  local curves = { peak = 0 } ---@type table<string, number|weft.Curve>
   for _, name in ipairs(util.names(UNITS)) do
     if given[name] ~= nil or name ~= "in_plane_conductivity" then
       curves[name] = read_property(where, name, given[name], range)
