@@ -140,8 +140,8 @@ describe("thermal.simulate", function()
       simulate,
       { initial = 170, on_warning = "error" }
     )
-    local script =
-      'require("weft").thermal.simulate { size = { 1, 1 }, material = "PPGF", initial = 170, stages = { { duration = 1 } } }'
+    local script = [[require("weft").thermal.simulate {
+      size = { 1, 1 }, material = "PPGF", initial = 170, stages = { { duration = 1 } } }]]
     local output = support.weft("run " .. support.write(support.folder() .. "/hot.lua", script))
     assert.matches("hot.lua:1: thermal.simulate: warning: PPGF reaches", output, 1, true)
   end)
@@ -181,6 +181,15 @@ describe("thermal.simulate", function()
       },
       { "check the flux", face { flux = -1e6, emissivity = 0 } },
       { "use fewer nodes", { nodes = 200, stages = { { duration = 1e9 } } } },
+      {
+        "widen their peaks",
+        {
+          nodes = 1000,
+          refinement = 100,
+          material = thermal.material("PPGF", { conductivity = { { 0, 1 }, { 200, 2 } } }),
+          stages = { { duration = 9, top = { fixed = 20 } } },
+        },
+      },
       { "over 1024 elements", { refinement = 1e9 } },
     } do
       fails(case[1], simulate, case[2])
