@@ -31,6 +31,8 @@ function workloads.fill()
     facts
 end
 
+workloads.heat = dofile((arg[0]:gsub("workloads%.lua$", "heat.lua")))
+
 function workloads.campaign()
   return function()
     weft.rtm.campaign { count = 1000, progress = false }

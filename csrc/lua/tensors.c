@@ -79,7 +79,9 @@ static Reading read_values(lua_State *L, int index, DType dtype) {
 
 Tensor *check_operand(lua_State *L, int index, const char *name) {
   int type = lua_type(L, index);
-  if (type != LUA_TNUMBER && type != LUA_TBOOLEAN && type != LUA_TTABLE) return check_tensor(L, index, name);
+  bool is_object = type == LUA_TTABLE && lua_getmetatable(L, index);
+  if (is_object) lua_pop(L, 1);
+  if (is_object || (type != LUA_TNUMBER && type != LUA_TBOOLEAN && type != LUA_TTABLE)) return check_tensor(L, index, name);
   Tensor *tensor;
   if (type == LUA_TNUMBER) {
     tensor = tensor_number(lua_tonumber(L, index));

@@ -18,7 +18,7 @@ local jet = {}
 ---@field stack weft.Tensor {channels, points, features}
 ---@field tail? weft.Tensor further features that are constant, kept apart so that a dense layer can skip their zeros
 ---@field [string] any the tensor methods that jets support
-local Jet = {}
+local Jet = { is_jet = true } -- the core looks for this field, to name a jet in its messages
 
 function Jet.__index(_, name)
   if Jet[name] == nil and core.methods[name] then

@@ -15,6 +15,7 @@ local WHERE = "thermal.campaign"
 ---@field count? integer runs of each kind of sheet
 ---@field mould? number[][] its corners; each run moves it to a random place on the sheet
 ---@field size? number the side of the square, in m
+---@field like? weft.Experiment whose mould and square to take, in place of those two
 ---@field mould_temperature? number|number[]
 ---@field vf_spread? number the fibre fraction varies by this share of itself, either way
 ---@field preset? "paper"|"radiating"
@@ -27,6 +28,7 @@ local RULES = {
   quality = "any",
   count = { "count", 100 },
   mould = { "list", process.MOULD },
+  like = "table?",
   size = { "positive", 0.207, unit = "m" },
   mould_temperature = { "range", { 25, 35 }, unit = "°C" },
   vf_spread = { "fraction", 0.05 },
@@ -90,12 +92,16 @@ end
 ---@return weft.DataSet
 return function(options)
   options = check.options(WHERE, options, RULES)
+  if options.like then
+ options.mould, options.size = options.like.polygon, options.like.size
+ end
   local generator, total, cases = random.for_seed(options.seed), options.count * #options.sheets, {}
   check.value(WHERE, "the number of sheets", #options.sheets, "count")
   local progress, patterns = new_progress(options.progress, total), {}
   for _, name in ipairs { "temperature", "quality" } do
     patterns[name] = draw_patterns(name, options[name], total, generator:fork(name))
   end
+  local started = core.clock()
   for kind, given in ipairs(options.sheets) do
     local sheet = check.options(("%s: sheet %d"):format(WHERE, kind), given, SHEET)
     check.value(WHERE, "A", sheet.resistance[1], { "size", unit = "m² K / W" })
@@ -106,5 +112,5 @@ return function(options)
     end
   end
   progress:finish(total .. " stampings")
-  return process.case_set(cases, { origin = "synthetic" })
+  return process.case_set(cases, { origin = "synthetic", seconds_per_case = (core.clock() - started) / total })
 end

@@ -1,6 +1,9 @@
 -- Reports in the form of Figures 13 to 21 of Elaarabi et al.
+local contact = require "weft.thermal.contact"
 local core = require "weft.native"
+local coverage_of = require("weft.thermal.polygon").coverage
 local evaluate = require "weft.thermal.evaluate"
+local patterns = require "weft.thermal.patterns"
 local plot = require "weft.plot"
 local process = require "weft.thermal.process"
 local util = require "weft.util"
@@ -11,8 +14,6 @@ local KINDS = { { "absolute", "absolute error (°C)" }, { "percent", "error (% o
 local STATISTICS = { { "mean", "mean" }, { "median", "median" }, { "p90", "90th percentile" } }
 local HEIGHT_NAMES = { [0] = "z = 0", [0.25] = "z = H/4", [0.5] = "z = H/2", [0.75] = "z = 3H/4", [1] = "z = H" }
 local LARGE_ERROR = 12 -- percent
-
-figures.HEIGHT_NAMES = HEIGHT_NAMES
 
 local function statistics_chart(title, y_label, over_time)
   local chart = { title = title, x_label = "time from contact (s)", y_label = y_label, width = 300, height = 190 }
@@ -102,10 +103,57 @@ function figures.add_experiments(report, model, cases, scores)
   }))
 end
 
----Prints a table of scores, and adds it to a report. Each row is { name, scores }.
+---What was found in an experiment: the square before and after contact, the contact quality, and the two clocks.
+---@param experiment weft.Experiment
+---@param quality weft.Tensor
+---@return weft.Figure
+function figures.registration(experiment, quality)
+  local size, frames, log = experiment.size, experiment.frames, experiment.log
+  local coverage = coverage_of(experiment.polygon, { size, size }, frames[1]:shape())
+  local function map(values, options, first, last)
+    local extent = { 1e3 * first[1], 1e3 * last[1], 1e3 * first[2], 1e3 * last[2] }
+    return plot.map(util.merge(options, { values = values, extent = extent, x_label = "x (mm)", y_label = "y (mm)", width = 130 }))
+  end
+  local outlined = core.ops.where(coverage:gt(0.2):both(coverage:lt(0.8)), 0 / 0, contact.frame_at(experiment, contact.DELAY))
+  local under = frames:flatten(2):take(2, coverage:gt(0.5):both(frames:sum(1):is_finite()):nonzero()):mean(2)
+  local chart = { { x = experiment.times, y = under, label = "sheet" }, title = "Over the mould", x_label = "time from contact (s)", y_label = "°C", width = 260, height = 190 }
+  chart[2] = log and { x = log.times, y = log.temperatures:mean(2), label = "thermocouples" }
+  return plot.panels {
+    map(contact.frame_at(experiment, 0), { title = "At contact", unit = "°C" }, { 0, 0 }, { size, size }),
+    map(outlined, { title = "After 15 s", unit = "°C" }, { 0, 0 }, { size, size }),
+    map(quality, { title = "Contact quality", unit = "0 worst, 1 best", range = { 0, 1 } }, process.bounds(experiment.polygon)),
+    plot.lines(chart),
+  }
+end
+
+local function side_by_side(images, title)
+  local panels = { columns = 5 }
+  for number = 1, math.min(#images, 10) do
+    panels[number] = plot.map { images[number], range = { 0, 1 }, title = title .. " " .. number, unit = "scaled", x_label = "pixel", width = 100 }
+  end
+  return plot.panels(panels)
+end
+
+---Adds each VAE's diversity, its training images, some samples and an interpolation.
 ---@param report weft.Report
+---@param models { temperature: weft.Layer, quality: weft.Layer }
+---@param images { temperature: weft.Tensor, quality: weft.Tensor }
+function figures.add_patterns(report, models, images)
+  for _, kind in ipairs { { "temperature", "Temperature patterns" }, { "quality", "Contact quality patterns" } } do
+    local model, known = models[kind[1]], images[kind[1]]
+    local measured = patterns.diversity(model, known)
+    report:heading(kind[2])
+    report:text(("As shares of the mean distance between the %d training images, "):format(#known) .. ("samples lie %.2f from each other, "):format(measured.diversity) .. ("and %.2f from the nearest training image. "):format(measured.novelty) .. ("Reconstructions lie %.2f from their image."):format(measured.reconstruction))
+    report:figure(side_by_side(known, "image")):figure(side_by_side(model:sample(10, 1), "sample"))
+    report:figure(side_by_side(model:interpolate(known[1], known[2], 5), "step"), "From image 1 to image 2.")
+  end
+end
+
+---Prints a table of scores beside the simulator's own time, and adds it to a report. Each row is { name, scores }.
+---@param report weft.Report
+---@param simulations weft.DataSet
 ---@param rows { [1]: string, [2]: weft.ThermalScores }[]
-function figures.add_scores(report, rows)
+function figures.add_scores(report, simulations, rows)
   local cells = { { "", "Data", "MAE (°C)", "at H/4", "at 3H/4", "MAPE (% of °C)", "ms a run" } }
   for position, row in ipairs(rows) do
     local scores = row[2]
@@ -114,6 +162,8 @@ function figures.add_scores(report, rows)
     end
     cells[position + 1] = { row[1], scores.origin, ("%.3f"):format(scores.mae_c), at(2), at(4), ("%.3f"):format(scores.mape_percent), ("%.0f"):format(1e3 * scores.seconds_per_case) }
   end
+  local simulator_ms = ("%.0f"):format(1e3 * simulations.info.seconds_per_case)
+  cells[#cells + 1] = { "The simulator itself, five heights", "", "", "", "", "", simulator_ms }
   report:heading("Scores"):table(cells)
   for _, row in ipairs(cells) do
     print(("%-46s %-10s %9s %7s %8s %15s %9s"):format(util.unpack(row)))

@@ -2,6 +2,7 @@
 require "weft.tensor"
 local contact = require "weft.thermal.contact"
 local evaluate = require "weft.thermal.evaluate"
+local folder = require "weft.thermal.folder"
 local patterns = require "weft.thermal.patterns"
 local sheets = require "weft.thermal.sheets"
 
@@ -10,6 +11,8 @@ return {
   material = require("weft.thermal.material").new,
   coverage = require("weft.thermal.polygon").coverage,
 
+  read_experiments = folder.read,
+  write_example = folder.write_example,
   register = require "weft.thermal.register",
   stand_in = require("weft.thermal.laboratory").experiments,
   hold_out = sheets.hold_out,

@@ -18,13 +18,14 @@ local material = {}
 ---@field emissivity number
 ---@field temperature_range? number[] { low, high } in °C, within which the properties hold
 
+local NOMINAL_VF = 0.5
 local GLASS = { density = 2580, heat_capacity = 830, conductivity = 1.0 }
 -- The composites are those of Elaarabi et al., Tables 1 and 2. Their ranges end where the matrix melts.
 local NAMED = {
   PA66GF = {
     fibre = GLASS,
     matrix = { density = 1140, heat_capacity = 1460, conductivity = 0.2 },
-    vf = 0.5,
+    vf = NOMINAL_VF,
     thickness = 1.5e-3,
     emissivity = 0.9,
     temperature_range = { 0, 260 },
@@ -32,7 +33,7 @@ local NAMED = {
   PPGF = {
     fibre = GLASS,
     matrix = { density = 910, heat_capacity = 1610, conductivity = 0.22 },
-    vf = 0.5,
+    vf = NOMINAL_VF,
     thickness = 2.3e-3,
     emissivity = 0.9,
     temperature_range = { 0, 165 },
@@ -178,6 +179,13 @@ local function read(where, source, options)
   end
   given.fibre, given.matrix, given.vf, given.preset = nil, nil, nil, nil
   return given, curves_of(where, given, range)
+end
+
+---The fibre fraction of a material that is mixed from its constituents; nil for any other.
+---@param source string|table
+---@return number?
+function material.fibre_fraction(source)
+  return (type(source) == "table" and source or NAMED[source] or {}).vf
 end
 
 ---A bundled material by name, or a user's own from its properties or its constituents.

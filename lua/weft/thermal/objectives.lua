@@ -17,6 +17,7 @@ local function paper_objective(model, options, steps)
   local span = model.options.temperature[2] - model.options.temperature[1]
   local optimizer = optim.adam(model:parameters(), { clip = 10 })
   local control = algorithm_one { threshold = (options.threshold / span) ^ 2, time_scale = math.ceil(PAPER_EPOCHS / steps), rate = options.rate }
+  control.physics_weight = options.tuning and (model.notes or {}).physics_weight or 0
   local smoothed
   local function loss(probe)
     local errors = losses.data_errors(probe, { supervised = 512, initial = 512, boundary = 1024 })
@@ -53,18 +54,19 @@ end
 
 local PLANS = {
   ["thermal.pinn_se"] = { objective = paper_objective, batch_size = 4, steps = 3000, rate = 1e-3, focus = 0, flux = false },
-  ["thermal.local_net"] = { objective = local_objective, batch_size = 8, steps = 5000, rate = 6e-3, focus = 0.7, flux = true },
+  ["thermal.local_net"] = { objective = local_objective, batch_size = 8, steps = 3000, rate = 6e-3, focus = 0.7, flux = true },
 }
 
 ---@class weft.ObjectiveOptions
 ---@field model weft.Layer
 ---@field data weft.DataSet
----@field steps? integer rounded up to whole epochs; 5000 for thermal.local_net, and 3000 for thermal.pinn_se
+---@field steps? integer rounded up to whole epochs; 3000 for thermal.local_net, and 2000 for thermal.pinn_se
 ---@field rate? number
 ---@field physics? boolean whether the heat equation is part of the loss; it is by default
 ---@field flux? boolean whether the faces' flux conditions are too; by default only for thermal.local_net
 ---@field adaptive? boolean sample the collocation points by their residual
 ---@field threshold? number Algorithm 1's thr0, as the RMS error at mid-height in °C
+---@field tuning? boolean start gently, from a trained model
 ---@field validation? weft.DataSet
 ---@field progress? string|false
 
@@ -77,6 +79,7 @@ local RULES = {
   flux = "flag?",
   adaptive = { "flag", false },
   threshold = { "positive", 4, unit = "°C" },
+  tuning = { "flag", false },
   validation = "table?",
   progress = "any?",
 }
@@ -89,7 +92,8 @@ return function(options)
   options = check.options("thermal.training", options, RULES)
   local model = options.model
   local plan = PLANS[check.value("thermal.training", "model", model.definition and model.definition.name, { util.names(PLANS) })]
-  options = util.merge({ steps = plan.steps, rate = plan.rate, flux = plan.flux and options.physics }, options)
+  local rate = options.tuning and plan.rate / 5 or plan.rate
+ options = util.merge({ steps = plan.steps, rate = rate, flux = plan.flux and options.physics and not options.tuning }, options)
   local batches = math.ceil(options.data:size() / plan.batch_size)
   local epochs, generator = math.ceil(options.steps / batches), random.for_seed()
   local training_loss, optimizer = plan.objective(model, options, epochs * batches)
@@ -101,5 +105,5 @@ return function(options)
     local errors = losses.data_errors(losses.probe(model, batch, VALIDATION_FRAMES, { generator = random.generator(0), focus = 0 }), VALIDATION_POINTS)
     return (nn.mae(errors.supervised, 0) + 2 * nn.mae(errors.boundary, 0)) / 3
   end
-  return { model = model, data = options.data, validation = options.validation, loss = loss, optimizer = optimizer, epochs = epochs, batch_size = plan.batch_size, progress = options.progress }
+  return { model = model, data = options.data, validation = options.validation, loss = loss, optimizer = optimizer, epochs = epochs, batch_size = plan.batch_size, progress = options.progress == nil and options.tuning and "fine-tuning" or options.progress }
 end

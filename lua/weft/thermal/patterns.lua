@@ -4,7 +4,6 @@ local contact = require "weft.thermal.contact"
 local core = require "weft.native"
 local new_progress = require "weft.progress"
 local optim = require "weft.optim"
-local plot = require "weft.plot"
 local random = require "weft.random"
 local sheets = require "weft.thermal.sheets"
 local util = require "weft.util"
@@ -13,7 +12,7 @@ local vae = require "weft.thermal.vae"
 local patterns = {}
 
 local stack = core.methods.stack
-local PRIOR_SHARE = tonumber(os.getenv "PS") or 0.015
+local PRIOR_SHARE = 0.015
 local JUDGED_SAMPLES, LEAST_DIVERSITY, LARGEST_BATCH = 48, 0.25, 16
 
 ---The experiments' temperatures after heating, scaled to 0..1 for each material, and their contact qualities.
@@ -63,7 +62,7 @@ end
 ---@param options? { steps?: integer, rate?: number, progress?: string|false }
 ---@return weft.Layer model with its diversity in `notes`
 function patterns.train(images, options)
-  options = check.options("thermal.train_vae", options, { steps = { "count", 400 }, rate = { "positive", 6e-4 }, progress = { "any", "training a VAE" } })
+  options = check.options("thermal.train_vae", options, { steps = { "count", 400 }, rate = { "positive", 1e-3 }, progress = { "any", "training a VAE" } })
   if not core.is_tensor(images) or images:rank() ~= 3 or #images < 2 or not images:ge(0):both(images:le(1)):all() then
     check.fail("thermal.train_vae: expected at least 2 images {n, rows, columns} from 0 to 1, got %s", check.describe(images))
   end
@@ -85,29 +84,6 @@ function patterns.train(images, options)
   end
   model.notes = measured
   return model
-end
-
----Images {n, rows, columns} from 0 to 1, side by side.
----@param images weft.Tensor
----@param title string
----@return weft.Figure
-function patterns.figure(images, title)
-  local panels = { columns = math.min(#images, 5) }
-  for number = 1, #images do
-    panels[number] = plot.map { images[number], range = { 0, 1 }, title = title .. " " .. number, unit = "scaled", x_label = "pixel", width = 85 }
-  end
-  return plot.panels(panels)
-end
-
----Adds a VAE's diversity, its training images and some samples to a report.
----@param report weft.Report
----@param title string
----@param model weft.Layer
----@param images weft.Tensor
-function patterns.add_to_report(report, title, model, images)
-  local measured = patterns.diversity(model, images)
-  report:heading(title):text(("As shares of the mean distance between the %d training images: samples lie %.2f from each other, " .. "and %.2f from the nearest training image; reconstructions lie %.2f from their image."):format(#images, measured.diversity, measured.novelty, measured.reconstruction))
-  report:figure(patterns.figure(images:slice { 1, math.min(#images, 10) }, "image")):figure(patterns.figure(model:sample(10, 1), "sample"))
 end
 
 return patterns

@@ -4,14 +4,12 @@ local check = require "weft.check"
 local core = require "weft.native"
 local coverage_of = require("weft.thermal.polygon").coverage
 local images = require "weft.thermal.images"
-local new_material = require("weft.thermal.material").new
+local materials = require "weft.thermal.material"
 local set = require "weft.data.set"
 local simulate = require "weft.thermal.simulate"
 local util = require "weft.util"
 
 local process = {}
-
-local NAMED_VF = { PA66GF = 0.5, PPGF = 0.5 }
 
 process.AIR = { h = 10, temperature = 26.85 }
 process.TRANSFER, process.DURATION = 2, 10
@@ -38,8 +36,8 @@ end
 ---@param vf_factor? number
 ---@return table
 function process.material(source, preset, vf_factor)
-  local vf = type(source) == "table" and source.vf or NAMED_VF[source]
-  return new_material(source, { vf = vf and vf * (vf_factor or 1), preset = preset == "paper" and preset or nil })
+  local vf = materials.fibre_fraction(source)
+  return materials.new(source, { vf = vf and vf * (vf_factor or 1), preset = preset == "paper" and preset or nil })
 end
 
 ---One sheet on one mould.
