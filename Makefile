@@ -14,7 +14,7 @@ DNNL_CFLAGS := -isystem $(DNNL_PREFIX)/include
 DNNL_LIBS := -L$(DNNL_PREFIX)/lib -Wl,-rpath,$(DNNL_PREFIX)/lib
 endif
 
-PACKAGES := openblas cairo libcjson stb zlib
+PACKAGES := openblas cairo libcjson stb zlib libtiff-4
 LIBRARY_CFLAGS = $(DNNL_CFLAGS) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 LIBRARIES = $(DNNL_LIBS) -ldnnl $(shell pkg-config --libs $(PACKAGES)) -lm
 LANGUAGE := -std=c11 -D_DEFAULT_SOURCE -Icsrc -fopenmp
@@ -31,7 +31,12 @@ endif
 FLAGS_avx2 := -mavx2 -mfma
 FLAGS_avx512 := -mavx2 -mfma -mavx512f -mavx512dq -mavx512bw -mavx512vl -mprefer-vector-width=512
 
-SOURCES := $(wildcard csrc/*/*.c)
+# HDF5 is optional, so it is a module of its own, built where the library is found.
+HDF5_SOURCE := csrc/lua/hdf5.c
+HDF5_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags hdf5))
+MODULES = core.so $(shell pkg-config --exists hdf5 && echo hdf5.so)
+
+SOURCES := $(filter-out $(HDF5_SOURCE),$(wildcard csrc/*/*.c))
 BINDING := $(filter csrc/lua/%,$(SOURCES))
 VECTOR := $(filter %.simd.c,$(SOURCES))
 # The simulators compute in f64 only.
@@ -48,7 +53,7 @@ all:
 	@scripts/dependencies check build
 	@$(MAKE) -j$(JOBS) modules
 
-modules: $(INTERPRETERS:%=$(BUILD)/%/weft/core.so)
+modules: $(foreach lua,$(INTERPRETERS),$(MODULES:%=$(BUILD)/$(lua)/weft/%))
 	@:
 
 define compile
@@ -74,6 +79,11 @@ $(BUILD)/$(1)/weft/core.so: $(CORE) $(BINDING:%.c=$(BUILD)/$(1)/%.o)
 	@mkdir -p $$(@D)
 	@echo "LD $$@"
 	@$$(CC) $$(CFLAGS) $$(LDFLAGS) -shared -fopenmp -Wl,-z,nodelete $$^ $$(LIBRARIES) -o $$@
+$(BUILD)/$(1)/weft/hdf5.so: $(HDF5_SOURCE)
+	@mkdir -p $$(@D)
+	@echo "LD $$@"
+	@$$(CC) $$(CFLAGS) $$(LDFLAGS) -std=c11 -Wall -Wextra -fPIC -shared -Wl,-z,nodelete $$(HDF5_CFLAGS) \
+	  $$(call lua_cflags,$(1)) $$< $$(shell pkg-config --libs hdf5) -o $$@
 endef
 $(foreach lua,lua5.4 luajit rock,$(eval $(call module_rule,$(lua))))
 
@@ -83,13 +93,13 @@ demo:
 	bin/weft run rtm/sim_to_real simulations=1200 epochs=10 tune_epochs=10
 
 test:
-	@scripts/dependencies install build test
+	@scripts/dependencies install build hdf5 test
 	@$(MAKE) all
 	@scripts/test
 
 lint:
-	@scripts/dependencies install build lint
-	@scripts/lint $(LANGUAGE) $(LIBRARY_CFLAGS) $(call lua_cflags,lua5.4)
+	@scripts/dependencies install build hdf5 lint
+	@scripts/lint $(LANGUAGE) $(LIBRARY_CFLAGS) $(HDF5_CFLAGS) $(call lua_cflags,lua5.4)
 
 format:
 	@scripts/lint --fix
@@ -98,11 +108,11 @@ format:
 rock:
 	@scripts/dependencies check rock
 	@rm -rf $(BUILD)/rock
-	@$(MAKE) -j$(JOBS) $(BUILD)/rock/weft/core.so
+	@$(MAKE) -j$(JOBS) $(MODULES:%=$(BUILD)/rock/weft/%)
 
 install:
 	mkdir -p "$(INST_LIBDIR)/weft" "$(INST_LUADIR)/weft"
-	cp $(BUILD)/rock/weft/core.so "$(INST_LIBDIR)/weft/"
+	cp $(BUILD)/rock/weft/*.so "$(INST_LIBDIR)/weft/"
 	cp -R lua/weft/. recipes "$(INST_LUADIR)/weft/"
 
 clean:

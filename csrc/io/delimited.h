@@ -22,14 +22,15 @@ Field scan_field(Scanner *scanner);
 // False for anything but a whole decimal number, "nan" or "inf". An empty field is not a number.
 bool parse_number(const char *text, size_t length, char decimal_mark, double *out);
 
+// CELL_COMMA is a number that has a decimal comma; CELL_POINT one that has a point.
+typedef enum { CELL_EMPTY, CELL_WHOLE, CELL_POINT, CELL_COMMA, CELL_TEXT, CELL_KIND_COUNT } CellKind;
+
 typedef struct {
   Tensor *values;  // {rows, columns}; NaN where a cell is empty or is text
   Tensor *rows;    // {rows, 4}: the line, the offset, the number of fields, and that number without trailing empty ones
   Tensor *kinds;   // {rows, columns} of CellKind
+  int64_t count[CELL_KIND_COUNT];
 } Cells;
-
-// CELL_COMMA is a number that has a decimal comma; CELL_POINT one that has a point.
-typedef enum { CELL_EMPTY, CELL_WHOLE, CELL_POINT, CELL_COMMA, CELL_TEXT } CellKind;
 
 // Reads all records that are not empty or a comment. Offsets count from `origin`.
 bool scan_cells(Scanner scanner, const char *origin, int64_t columns, const char *name, Cells *out);

@@ -1,8 +1,13 @@
 // Reading and writing files.
+#include <dirent.h>
+#include <errno.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "io/image.h"
 #include "io/tensor_file.h"
+#include "io/tiff.h"
+#include "kernel/copy.h"
 #include "lua/binding.h"
 
 static const char *check_path(lua_State *L) { return check_text(L, 1, "the file name"); }
@@ -38,6 +43,42 @@ static int path_kind(lua_State *L) {
   lua_pushstring(L, S_ISDIR(status.st_mode) ? "folder" : "file");
   return 1;
 }
+
+static void close_folder(void *folder) { closedir(folder); }
+
+// The names in a folder, in no order, without hidden ones.
+static int list_folder(lua_State *L) {
+  const char *path = check_path(L);
+  DIR *folder = opendir(path);
+  if (!folder) RAISE(L, "cannot open %s: %s", path, strerror(errno));
+  MUST(L, scratch_defer(folder, close_folder));
+  lua_newtable(L);
+  int count = 0;
+  for (const struct dirent *entry; (entry = readdir(folder));) {
+    if (entry->d_name[0] == '.') continue;
+    lua_pushstring(L, entry->d_name);
+    lua_rawseti(L, -2, ++count);
+  }
+  return 1;
+}
+
+static int tensor_to_bytes(lua_State *L) {
+  Tensor *tensor = check_tensor(L, 1, "the values");
+  tensor = kernel_dense(tensor, tensor->dtype);
+  MUST(L, tensor);
+  return push_bytes(L, (Bytes){tensor->data, tensor_bytes(tensor)});
+}
+
+// One axis of f64, from the bytes of doubles.
+static int doubles_from_bytes(lua_State *L) {
+  size_t size;
+  const char *bytes = luaL_checklstring(L, 1, &size);
+  Tensor *tensor = tensor_new(F64, SHAPE((int64_t)(size / sizeof(double))));
+  if (tensor) memcpy(tensor->data, bytes, tensor_bytes(tensor));
+  return push_tensor(L, tensor);
+}
+
+static int read_tiff(lua_State *L) { return push_tensor(L, tiff_read(check_path(L))); }
 
 static int read_safetensors(lua_State *L) {
   TensorFile file;
@@ -97,6 +138,10 @@ const luaL_Reg FILE_FUNCTIONS[] = {
     {"_write_safetensors", write_safetensors},
     {"_read_npy", read_npy},
     {"_write_npy", write_npy},
+    {"_list_folder", list_folder},
+    {"_tensor_to_bytes", tensor_to_bytes},
+    {"_doubles_from_bytes", doubles_from_bytes},
+    {"_read_tiff", read_tiff},
     {"_read_image", read_image},
     {"_encode_png", encode_png},
 

@@ -6,8 +6,9 @@
 #include "lua/binding.h"
 #include "sim/mesh.h"
 #include "sim/plate.h"
+#include "sim/raster.h"
 
-enum { ANY = -1, MOST_NODES = 1 << 28, MOST_GATES = 1000, MOST_SENSORS = 10000, LARGEST_SIDE = 4096 };
+enum { ANY = -1, MOST_NODES = 20000000, MOST_GATES = 1000, MOST_SENSORS = 10000, LARGEST_SIDE = 4096 };
 
 // The field as a dense copy of that type and shape, with finite values only.
 static Tensor *array_field(lua_State *L, int index, const char *key, DType dtype, Shape shape) {
@@ -31,41 +32,67 @@ static const double *ascending(lua_State *L, const Tensor *times, const char *na
   return time;
 }
 
-static Curve read_gate(lua_State *L, int index, Network *network, int gate) {
-  const Tensor *nodes = array_field(L, index, "nodes", I64, SHAPE(ANY)),
-               *times = array_field(L, index, "times", F64, SHAPE(ANY));
-  const Tensor *pressures = array_field(L, index, "pressures", F64, times->shape);
-  if (nodes->shape.at[0] == 0 || times->shape.at[0] == 0) RAISE(L, "inlet %d needs nodes and a pressure", gate + 1);
+// From { times, values }.
+static Curve curve_field(lua_State *L, int index, const char *key) {
+  int curve = push_field(L, index, key);
+  const Tensor *times = array_field(L, curve, "times", F64, SHAPE(ANY));
+  if (times->shape.at[0] == 0) RAISE(L, "%s needs at least one time", key);
+  return (Curve){times->shape.at[0], ascending(L, times, "times"),
+                 array_field(L, curve, "values", F64, times->shape)->data};
+}
+
+// Node numbers from 1, all within the mesh.
+static const Tensor *nodes_field(lua_State *L, int index, const char *key, int64_t node_count) {
+  const Tensor *nodes = array_field(L, index, key, I64, SHAPE(ANY));
+  for (const int64_t *node = nodes->data, *end = node + nodes->shape.at[0]; node < end; node++)
+    if (*node < 1 || *node > node_count) RAISE(L, "the mesh has no node %lld", (long long)*node);
+  return nodes;
+}
+
+static Gate read_gate(lua_State *L, int index, Network *network, int gate) {
+  const Tensor *nodes = nodes_field(L, index, "nodes", network->node_count),
+               *switches = array_field(L, index, "switches", F64, SHAPE(ANY));
   for (int64_t i = 0; i < nodes->shape.at[0]; i++) {
     int64_t node = ((int64_t *)nodes->data)[i];
-    if (node < 1 || node > network->node_count)
-      RAISE(L, "inlet %d names node %lld, but the mesh has %lld nodes", gate + 1, (long long)node,
-            (long long)network->node_count);
     int32_t *owner = &network->gate[node - 1];
     if (*owner >= 0 && *owner != gate)
       RAISE(L, "node %lld is in both inlet %d and inlet %d", (long long)node, *owner + 1, gate + 1);
     *owner = gate;
   }
-  return (Curve){times->shape.at[0], ascending(L, times, "an inlet's times"), pressures->data};
+  return (Gate){curve_field(L, index, "drive"), lua_toboolean(L, push_field(L, index, "by_rate")),
+                switches->shape.at[0], ascending(L, switches, "the times at which an inlet opens and closes")};
 }
 
-static void read_gates(lua_State *L, FillProblem *problem) {
+static void read_openings(lua_State *L, FillProblem *problem) {
   Network *network = &problem->network;
   int inlets = push_field(L, 1, "inlets"), count = check_list(L, inlets, "inlets");
   if (count < 1 || count > MOST_GATES) RAISE(L, "there must be from 1 to %d inlets, got %d", MOST_GATES, count);
-  Curve *curves = scratch_alloc(count, sizeof *curves);
+  Gate *gates = scratch_alloc(count, sizeof *gates);
   network->gate = scratch_alloc(network->node_count, sizeof(int32_t));
-  MUST(L, curves && network->gate);
+  MUST(L, gates && network->gate);
   for (int64_t node = 0; node < network->node_count; node++) network->gate[node] = -1;
   for (int gate = 0; gate < count; gate++, lua_settop(L, inlets)) {
     lua_rawgeti(L, inlets, gate + 1);
-    curves[gate] = read_gate(L, inlets + 1, network, gate);
+    gates[gate] = read_gate(L, inlets + 1, network, gate);
   }
   problem->gate_count = count;
-  problem->gate_pressure = curves;
+  problem->gates = gates;
+  if (lua_isnil(L, push_field(L, 1, "vents"))) return;
+  const Tensor *vents = nodes_field(L, 1, "vents", network->node_count);
+  network->vent = scratch_zeros(network->node_count, sizeof(bool));
+  MUST(L, network->vent);
+  for (int64_t i = 0; i < vents->shape.at[0]; i++) network->vent[((int64_t *)vents->data)[i] - 1] = true;
 }
 
-// Returns the times full and half full, the sensor pressures, the fill time, the injected volume and the pore volume.
+// Adds a tensor of zeros to the table on top of the stack, and returns its values.
+static void *add_result(lua_State *L, const char *key, DType dtype, Shape shape) {
+  Tensor *tensor = tensor_zeros(dtype, shape);
+  push_tensor(L, tensor);
+  lua_setfield(L, -2, key);
+  return tensor->data;
+}
+
+// Returns a table of tensors, the fill time, the injected volume, the pore volume and the number of dry spots.
 static int fill_mesh(lua_State *L) {
   const Tensor *nodes = array_field(L, 1, "nodes", F64, SHAPE(ANY, 3)),
                *corners = array_field(L, 1, "triangles", I64, SHAPE(ANY, 3));
@@ -77,26 +104,47 @@ static int fill_mesh(lua_State *L) {
     RAISE(L, "there can be at most %d nodes and %d sensors", MOST_NODES, MOST_SENSORS);
   Sensor *sensors = scratch_alloc(places->shape.at[0], sizeof *sensors);
   FillProblem problem = {{.node_count = mesh.node_count},
-                         .viscosity = number_field(L, 1, "viscosity"),
+                         .viscosity = curve_field(L, 1, "viscosity"),
                          .stop_share = 1,
+                         .stop_time = number_field(L, 1, "stop_time"),
                          .sensor_count = (int)places->shape.at[0],
                          .sensors = sensors,
                          .time_count = times->shape.at[0],
                          .times = ascending(L, times, "times")};
-  read_gates(L, &problem);
-  Tensor *full = tensor_new(F64, SHAPE(mesh.node_count)), *half = tensor_new(F64, SHAPE(mesh.node_count));
-  Tensor *pressures = tensor_new(F64, SHAPE(problem.time_count, problem.sensor_count));
-  MUST(L, sensors && full && half && pressures &&
-              mesh_network(&mesh, &problem.network, places->data, sensors, problem.sensor_count));
-  FillResult result = {.full_time = full->data, .half_time = half->data, .sensor_pressure = pressures->data};
-  MUST(L, fill_network(&problem, &result));
-  push_tensor(L, full);
-  push_tensor(L, half);
-  push_tensor(L, pressures);
+  read_openings(L, &problem);
+  Shape by_node = SHAPE(mesh.node_count);
+  lua_newtable(L);
+  mesh.area = add_result(L, "area", F64, by_node);
+  FillResult result = {
+      .full_time = add_result(L, "arrival", F64, by_node),
+      .half_time = add_result(L, "half_full", F64, by_node),
+      .filled = add_result(L, "filled", F64, by_node),
+      .spot = add_result(L, "spot", I64, by_node),
+      .spot_time = add_result(L, "spot_time", F64, by_node),
+      .sensor_pressure = add_result(L, "pressures", F64, SHAPE(problem.time_count, problem.sensor_count)),
+      .peak_pressure = add_result(L, "peak_pressures", F64, SHAPE(problem.gate_count))};
+  MUST(L, sensors && mesh_network(&mesh, &problem.network, places->data, sensors, problem.sensor_count) &&
+              fill_network(&problem, &result));
   lua_pushnumber(L, result.end_time);
   lua_pushnumber(L, result.injected_volume);
   lua_pushnumber(L, result.pore_volume);
-  return 6;
+  lua_pushinteger(L, result.spot_count);
+  return 5;
+}
+
+// Takes { points, corners, rows, columns }, and returns each pixel's triangle and the weights of its corners.
+static int raster_mesh(lua_State *L) {
+  const Tensor *points = array_field(L, 1, "points", F64, SHAPE(ANY, 3)),
+               *corners = nodes_field(L, 1, "corners", points->shape.at[0]);
+  int64_t rows = check_integer(L, push_field(L, 1, "rows"), "rows"),
+          columns = check_integer(L, push_field(L, 1, "columns"), "columns");
+  if (min_i64(rows, columns) < 1 || max_i64(rows, columns) > LARGEST_SIDE)
+    RAISE(L, "a picture of a mesh must have from 1 to %d pixels a side", LARGEST_SIDE);
+  lua_newtable(L);
+  Raster raster = {rows, columns, add_result(L, "triangle", I64, SHAPE(rows, columns)),
+                   add_result(L, "weights", F64, SHAPE(rows, columns, 3))};
+  MUST(L, raster_triangles(&raster, points->data, corners->data, corners->shape.at[0] / 3));
+  return 1;
 }
 
 typedef struct {
@@ -149,5 +197,8 @@ static int paint_plates(lua_State *L) {
   return push_tensor(L, job.out);
 }
 
-const luaL_Reg SIM_FUNCTIONS[] = {
-    {"_fill_mesh", fill_mesh}, {"_fill_plates", fill_plates}, {"_paint_plates", paint_plates}, {0}};
+const luaL_Reg SIM_FUNCTIONS[] = {{"_fill_mesh", fill_mesh},
+                                  {"_raster_mesh", raster_mesh},
+                                  {"_fill_plates", fill_plates},
+                                  {"_paint_plates", paint_plates},
+                                  {0}};

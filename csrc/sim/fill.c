@@ -5,87 +5,30 @@
 
 #include "base/error.h"
 #include "base/scratch.h"
+#include "sim/air.h"
 #include "sim/front.h"
 
-enum { DRY = -1, FULL = -2 };  // in place of a slot
-
-typedef struct {
-  int32_t node;
-  double conductance;
-} Neighbour;
+enum { DRY = -1, DONE = -2 };            // in place of a slot; a node is done when it is full or in a dry spot
+enum { STALLED = -1, SWITCH_DUE = -2 };  // in place of the slot that fills next
 
 typedef struct {
   const FillProblem *problem;
   FillResult *result;
   const FrontKernels *kernels;
   Front front;  // its own vectors are each gate's conductance to the slots, then each sensor's weight on them
-  int64_t *first_neighbour;
-  Neighbour *neighbours;
-  int64_t unfilled;
+  Graph graph;
+  Gates gates;
+  Air air;
+  int64_t unfilled, viscosity_point;
   double time, filled_volume;
 
-  // By gate.
-  int64_t *next_point, *reading_point;  // places in the pressure curve
-  double *pressure, *pressure_slope, *total_conductance;
-
-  // {sensors, gates}: sensor pressure over gate pressure, now and at `earlier_time`.
-  double *gain, *earlier_gain, earlier_time;
-  int64_t next_reading;
+  // {sensors, gates}: a sensor's potential over a gate's; and over a gate's drive, now and at `earlier_time`.
+  double *share, *gain, *earlier_gain, earlier_time;
+  int64_t next_reading, reading_viscosity_point;
 } Fill;
 
 static double *gate_vector(const Fill *fill, int gate) { return front_vector(&fill->front, FIRST_OWN + gate); }
-static double *sensor_vector(const Fill *fill, int sensor) {
-  return gate_vector(fill, fill->problem->gate_count + sensor);
-}
-
-// Merges repeated links, and drops those that cancel, since each would widen the front for nothing.
-static void merge_neighbours(Fill *fill, int64_t *place) {
-  int64_t kept = 0, begin = 0;
-  for (int64_t node = 0; node < fill->problem->network.node_count; node++) {
-    int64_t first = kept, end = fill->first_neighbour[node + 1];
-    for (int64_t i = begin; i < end; i++) {
-      Neighbour next = fill->neighbours[i];
-      if (place[next.node] == 0) {
-        fill->neighbours[kept] = next;
-        place[next.node] = ++kept;
-      } else {
-        fill->neighbours[place[next.node] - 1].conductance += next.conductance;
-      }
-    }
-    int64_t merged = kept;
-    kept = first;
-    for (int64_t i = first; i < merged; i++) {
-      place[fill->neighbours[i].node] = 0;
-      if (fill->neighbours[i].conductance != 0) fill->neighbours[kept++] = fill->neighbours[i];
-    }
-    fill->first_neighbour[node + 1] = kept;
-    begin = end;
-  }
-}
-
-static bool list_neighbours(Fill *fill) {
-  const Network *network = &fill->problem->network;
-  int64_t *first = fill->first_neighbour = scratch_zeros(network->node_count + 2, sizeof(int64_t));
-  int64_t *place = scratch_zeros(network->node_count, sizeof(int64_t));
-  fill->neighbours = scratch_alloc(2 * network->link_count, sizeof(Neighbour));
-  if (!first || !place || !fill->neighbours) return false;
-  for (const Link *link = network->links; link < network->links + network->link_count; link++) {
-    if (!isfinite(link->conductance)) return FAIL("a permeability is too large or is not a number");
-    first[link->a + 2]++;
-    first[link->b + 2]++;
-  }
-  for (int64_t node = 2; node < network->node_count + 2; node++) first[node] += first[node - 1];
-  for (const Link *link = network->links; link < network->links + network->link_count; link++) {
-    fill->neighbours[first[link->a + 1]++] = (Neighbour){link->b, link->conductance};
-    fill->neighbours[first[link->b + 1]++] = (Neighbour){link->a, link->conductance};
-  }
-  merge_neighbours(fill, place);
-  return true;
-}
-
-#define EACH_NEIGHBOUR(next, fill, node)                                           \
-  for (const Neighbour *next = (fill)->neighbours + (fill)->first_neighbour[node]; \
-       next < (fill)->neighbours + (fill)->first_neighbour[(node) + 1]; next++)
+static double *sensor_vector(const Fill *fill, int sensor) { return gate_vector(fill, fill->gates.count + sensor); }
 
 static double sensor_weight(const Sensor *sensor, int32_t node) {
   double weight = 0;
@@ -93,192 +36,337 @@ static double sensor_weight(const Sensor *sensor, int32_t node) {
   return weight;
 }
 
-// Brings the dry neighbours of a full node onto the front.
+static bool enter_front(Fill *fill, int32_t node) {
+  const FillProblem *problem = fill->problem;
+  int64_t slot = front_enter(&fill->front, node);
+  if (slot < 0) return false;
+  front_vector(&fill->front, ROOM)[slot] = problem->network.volume[node];
+  front_vector(&fill->front, HALF_ROOM)[slot] = problem->network.volume[node] / 2;
+  front_vector(&fill->front, HALF_TIME)[slot] = INFINITY;
+  for (int s = 0; s < problem->sensor_count; s++)
+    sensor_vector(fill, s)[slot] = sensor_weight(&problem->sensors[s], node);
+  return true;
+}
+
+// Brings the dry neighbours of a full node onto the front, but not those of an open gate, which are about to be full.
 static bool wet_neighbours(Fill *fill, int32_t node) {
-  const FillProblem *problem = fill->problem;
-  EACH_NEIGHBOUR (next, fill, node) {
+  EACH_NEIGHBOUR (next, &fill->graph, node) {
     if (fill->front.slot_of[next->node] != DRY) continue;
-    int64_t slot = front_enter(&fill->front, next->node);
-    if (slot < 0) return false;
-    front_vector(&fill->front, ROOM)[slot] = problem->network.volume[next->node];
-    front_vector(&fill->front, HALF_ROOM)[slot] = problem->network.volume[next->node] / 2;
-    front_vector(&fill->front, HALF_TIME)[slot] = INFINITY;
-    for (int s = 0; s < problem->sensor_count; s++)
-      sensor_vector(fill, s)[slot] = sensor_weight(&problem->sensors[s], next->node);
+    int gate = fill->problem->network.gate[next->node];
+    bool is_opening = gate >= 0 && gate == fill->problem->network.gate[node] && gate_is_open(&fill->gates, gate);
+    if (!is_opening && !enter_front(fill, next->node)) return false;
   }
   return true;
 }
 
-static bool open_gates(Fill *fill) {
-  const FillProblem *problem = fill->problem;
-  const Network *network = &problem->network;
-  for (int32_t node = 0; node < network->node_count; node++) {
-    bool is_gate = network->gate[node] >= 0;
-    fill->front.slot_of[node] = is_gate ? FULL : DRY;
-    fill->result->full_time[node] = fill->result->half_time[node] = is_gate ? 0 : INFINITY;
-    fill->result->pore_volume += is_gate ? 0 : network->volume[node];
-    fill->unfilled += !is_gate && fill->first_neighbour[node + 1] > fill->first_neighbour[node];
-  }
-  for (int32_t node = 0; node < network->node_count; node++) {
-    int gate = network->gate[node];
-    if (gate < 0) continue;
-    if (!wet_neighbours(fill, node)) return false;
-    EACH_NEIGHBOUR (next, fill, node) {
-      if (fill->front.slot_of[next->node] < 0) continue;
-      gate_vector(fill, gate)[fill->front.slot_of[next->node]] += next->conductance;
-      fill->total_conductance[gate] += next->conductance;
-    }
-    for (int s = 0; s < problem->sensor_count; s++)
-      fill->gain[s * problem->gate_count + gate] += sensor_weight(&problem->sensors[s], node);
-  }
-  return true;
-}
-
-static bool eliminate(Fill *fill, int64_t slot) {
+// The conductances from a front node to all the others.
+static double *take_column(Fill *fill, int32_t node) {
   Front *front = &fill->front;
-  int32_t node = front->node[slot];
-  int gates = fill->problem->gate_count;
-  if (!wet_neighbours(fill, node)) return false;
-  front_take_column(front, slot);
-  double *column = front_vector(front, COLUMN), from_gates = 0;
-  EACH_NEIGHBOUR (next, fill, node) {
+  front_take_column(front, front->slot_of[node]);
+  double *column = front_vector(front, COLUMN);
+  EACH_NEIGHBOUR (next, &fill->graph, node) {
     if (front->slot_of[next->node] >= 0) column[front->slot_of[next->node]] += next->conductance;
   }
+  return column;
+}
+
+static void count_conductances(Fill *fill) {
+  for (int gate = 0; gate < fill->gates.count && fill->front.matrix; gate++)
+    fill->gates.state[gate].to_front = fill->kernels->sum(&fill->front, gate_vector(fill, gate));
+}
+
+// A gate's node is not eliminated: it takes the gate's pressure, and its conductances become the gate's.
+static void join_gate(Fill *fill, int32_t node, int gate) {
+  int gates = fill->gates.count;
+  int64_t slot = fill->front.slot_of[node];
+  fill->kernels->add_scaled(&fill->front, gate_vector(fill, gate), 1, 1, take_column(fill, node));
+  for (int other = 0; other < gates && fill->gates.coupled; other++) {
+    fill->gates.between[gate * gates + other] += gate_vector(fill, other)[slot];
+    fill->gates.between[other * gates + gate] += gate_vector(fill, other)[slot];
+  }
+  for (int s = 0; s < fill->problem->sensor_count; s++) fill->share[s * gates + gate] += sensor_vector(fill, s)[slot];
+  fill->front.slot_of[node] = DONE;
+  front_remove(&fill->front, slot);
+}
+
+static bool eliminate(Fill *fill, int32_t node) {
+  Front *front = &fill->front;
+  int gates = fill->gates.count;
+  int64_t slot = front->slot_of[node];
+  double *column = take_column(fill, node), from_gates = 0;
   // Taking the pivot as the sum of its row avoids all cancellation, and conserves the resin.
   for (int gate = 0; gate < gates; gate++) from_gates += gate_vector(fill, gate)[slot];
   double pivot = fill->kernels->sum(front, column) + from_gates;
   if (!(pivot > 0))
     return FAIL("the flow cannot be resolved at node %d; the permeabilities are too far apart", node + 1);
 
-  for (int s = 0; s < fill->problem->sensor_count; s++)
-    for (int gate = 0; gate < gates; gate++)
-      fill->gain[s * gates + gate] += sensor_vector(fill, s)[slot] * gate_vector(fill, gate)[slot] / pivot;
+  for (int gate = 0; gate < gates; gate++) {
+    double share = gate_vector(fill, gate)[slot] / pivot;
+    fill->gates.state[gate].to_front -= share * from_gates;
+    for (int s = 0; s < fill->problem->sensor_count; s++)
+      fill->share[s * gates + gate] += share * sensor_vector(fill, s)[slot];
+    for (int other = 0; other < gates && fill->gates.coupled; other++)
+      fill->gates.between[gate * gates + other] += share * gate_vector(fill, other)[slot];
+  }
   for (int row = 0; row < gates + fill->problem->sensor_count; row++) {
     double *vector = gate_vector(fill, row), share = vector[slot] / pivot;
-    if (row < gates) fill->total_conductance[row] -= share * from_gates;
     if (share != 0) fill->kernels->add_scaled(front, vector, 1, share, column);
   }
-  fill->result->full_time[node] = fill->time;
-  fill->result->half_time[node] = fmin(front_vector(front, HALF_TIME)[slot], fill->time);
-  fill->filled_volume += fill->problem->network.volume[node];
-  fill->unfilled--;
-  front->slot_of[node] = FULL;
+  front->slot_of[node] = DONE;
   front_eliminate(front, slot, pivot);
   return true;
 }
 
-// The value at `time`, and the slope from there to the point `*next`, which is moved past `time`.
-static double curve_at(const Curve *curve, double time, int64_t *next, double *slope) {
-  while (*next < curve->count && curve->time[*next] <= time) ++*next;
-  *slope = 0;
-  if (*next == 0) return curve->value[0];
-  int64_t last = *next - 1;
-  if (*next < curve->count)
-    *slope = (curve->value[*next] - curve->value[last]) / (curve->time[*next] - curve->time[last]);
-  return curve->value[last] + *slope * (time - curve->time[last]);
+// Notes how far a front node has come.
+static void record_partial(Fill *fill, int32_t node) {
+  int64_t slot = fill->front.slot_of[node];
+  fill->result->half_time[node] = front_vector(&fill->front, HALF_TIME)[slot];
+  if (fill->result->filled)
+    fill->result->filled[node] = 1 - front_vector(&fill->front, ROOM)[slot] / fill->problem->network.volume[node];
 }
 
-// Lets resin in until a node is full, and returns its slot; -1 if none ever will be.
+static bool complete_node(Fill *fill, int32_t node) {
+  if (!wet_neighbours(fill, node)) return false;
+  fill->result->full_time[node] = fill->time;
+  fill->result->half_time[node] = fmin(front_vector(&fill->front, HALF_TIME)[fill->front.slot_of[node]], fill->time);
+  if (fill->result->filled) fill->result->filled[node] = 1;
+  fill->unfilled -= is_linked(&fill->graph, node);
+  int gate = fill->problem->network.gate[node];
+  if (gate < 0) return eliminate(fill, node);
+  join_gate(fill, node, gate);
+  return true;
+}
+
+// A region that the resin touches at every node is narrower than the mesh can resolve, and goes on filling.
+// In a dry spot, the front nodes pass resin along but take no more.
+static bool trap_air(void *context, const int32_t *nodes, int64_t count) {
+  Fill *fill = context;
+  int32_t *slot_of = fill->front.slot_of;
+  int64_t untouched = 0;
+  for (int64_t i = 0; i < count; i++) untouched += slot_of[nodes[i]] == DRY;
+  if (untouched == 0) return true;
+  fill->result->spot_time[fill->result->spot_count++] = fill->time;
+  fill->unfilled -= count;
+  for (int64_t i = 0; i < count; i++) {
+    fill->result->spot[nodes[i]] = fill->result->spot_count;
+    if (slot_of[nodes[i]] == DRY)
+      slot_of[nodes[i]] = DONE;
+    else
+      record_partial(fill, nodes[i]);
+  }
+  for (int64_t i = 0; i < count; i++)
+    if (slot_of[nodes[i]] >= 0 && !eliminate(fill, nodes[i])) return false;
+  return true;
+}
+
+// Fills what is still dry of the gate's own nodes.
+static bool open_gate(Fill *fill, int gate) {
+  const Network *network = &fill->problem->network;
+  double room = 0;
+  for (int32_t node = 0; node < network->node_count; node++) {
+    if (network->gate[node] != gate || fill->front.slot_of[node] == DONE) continue;
+    if (fill->front.slot_of[node] == DRY && !enter_front(fill, node)) return false;
+    room += front_vector(&fill->front, ROOM)[fill->front.slot_of[node]];
+    if (!complete_node(fill, node)) return false;
+    if (network->vent) air_remove(&fill->air, node);
+  }
+  const Gate *given = &fill->gates.gate[gate];
+  if (given->by_rate) fill->gates.state[gate].flows_from = curve_reaches(&given->drive, fill->time, room);
+  if (given->by_rate || fill->time > 0)
+    fill->result->injected_volume += room;
+  else
+    fill->result->pore_volume -= room;
+  return true;
+}
+
+static bool is_switch_due(const Fill *fill, int gate) {
+  int64_t next = fill->gates.state[gate].next_switch;
+  return next < fill->gates.gate[gate].switch_count && fill->gates.gate[gate].switches[next] <= fill->time;
+}
+
+static bool switch_gates(Fill *fill) {
+  for (int gate = 0; gate < fill->gates.count; gate++) {
+    while (is_switch_due(fill, gate))
+      if (fill->gates.state[gate].next_switch++ == 0 && !open_gate(fill, gate)) return false;
+  }
+  if (fill->problem->network.vent && !air_survey(&fill->air)) return false;
+  count_conductances(fill);
+  return true;
+}
+
+static void respond(Fill *fill) {
+  if (!fill->gates.coupled) return;
+  count_conductances(fill);
+  gates_respond(&fill->gates, fill->time);
+}
+
+// Sets FLOW, and FLOW_SLOPE if a drive is changing, which it returns.
+static bool find_flows(Fill *fill) {
+  bool ramped = false;
+  for (int gate = 0; gate < fill->gates.count; gate++) ramped |= fill->gates.state[gate].slope != 0;
+  for (int row = FLOW; row <= (ramped ? FLOW_SLOPE : FLOW); row++)
+    for (int gate = 0; gate < fill->gates.count; gate++)
+      fill->kernels->add_scaled(&fill->front, front_vector(&fill->front, row), gate > 0,
+                                gate_potential(&fill->gates, gate, row == FLOW_SLOPE), gate_vector(fill, gate));
+  return ramped;
+}
+
+static void account_for_gates(Fill *fill, double duration, double viscosity, double viscosity_slope) {
+  for (int gate = 0; gate < fill->gates.count; gate++) {
+    double first = gate_potential(&fill->gates, gate, false);
+    double last = first + gate_potential(&fill->gates, gate, true) * duration;
+    fill->result->injected_volume += (first + last) / 2 * duration * fill->gates.state[gate].to_front;
+    double pressure = fmax(first * viscosity, last * (viscosity + viscosity_slope * duration));
+    // Among nodes that fill together, the last would take a whole flow rate for no time at all.
+    if (duration > 1e-9 * fill->time && pressure > fill->result->peak_pressure[gate])
+      fill->result->peak_pressure[gate] = pressure;
+  }
+}
+
+// Lets resin in until a node is full, and returns its slot; or until a gate changes, or nothing more will fill.
 static int64_t run_to_event(Fill *fill) {
-  const FillProblem *problem = fill->problem;
+  const Curve *viscosities = &fill->problem->viscosity;
   Front *front = &fill->front;
-  for (;;) {
-    double corner = INFINITY;  // when a gate's pressure next changes its slope
-    bool ramped = false;
-    for (int gate = 0; gate < problem->gate_count; gate++) {
-      const Curve *curve = &problem->gate_pressure[gate];
-      fill->pressure[gate] = curve_at(curve, fill->time, &fill->next_point[gate], &fill->pressure_slope[gate]);
-      if (fill->next_point[gate] < curve->count) corner = fmin(corner, curve->time[fill->next_point[gate]]);
-      ramped |= fill->pressure_slope[gate] != 0;
-    }
-    for (int row = FLOW; row <= (ramped ? FLOW_SLOPE : FLOW); row++)
-      for (int gate = 0; gate < problem->gate_count; gate++)
-        fill->kernels->add_scaled(front, front_vector(front, row), gate > 0,
-                                  (row == FLOW ? fill->pressure : fill->pressure_slope)[gate] / problem->viscosity,
-                                  gate_vector(fill, gate));
-    int64_t slot = fill->kernels->first_to_fill(front, ramped);
+  respond(fill);
+  while (fill->time < fill->problem->stop_time) {
+    double slope, viscosity = curve_at(viscosities, fill->time, &fill->viscosity_point, &slope);
+    double corner = fill->problem->stop_time;  // when a slope next changes
+    if (fill->viscosity_point < viscosities->count) corner = fmin(corner, viscosities->time[fill->viscosity_point]);
+    corner = gates_drive(&fill->gates, fill->time, corner, viscosity, slope);
+    bool ramped = front->used > 0 && find_flows(fill);
+    int64_t slot = front->used > 0 ? fill->kernels->first_to_fill(front, ramped) : -1;
     double until_full = slot < 0 ? INFINITY : 1 / front_vector(front, RATE)[slot];
     double duration = fmin(until_full, corner - fill->time);
-    if (isinf(duration)) return -1;
-    if (duration > 0) fill->kernels->advance(front, fill->time, duration, ramped);
-    for (int gate = 0; gate < problem->gate_count; gate++)
-      fill->result->injected_volume += (fill->pressure[gate] + fill->pressure_slope[gate] * duration / 2) * duration *
-                                       fill->total_conductance[gate] / problem->viscosity;
+    if (isinf(duration)) break;
+    if (duration > 0 && front->used > 0) fill->kernels->advance(front, fill->time, duration, ramped);
+    account_for_gates(fill, duration, viscosity, slope);
     fill->time = duration == until_full ? fill->time + duration : corner;
+    if (duration == until_full && !fill->gates.coupled) return slot;
+    // A gate's change goes first; the node then fills in no time.
+    for (int gate = 0; gate < fill->gates.count; gate++) {
+      double flows_from = fill->gates.state[gate].flows_from;
+      if (is_switch_due(fill, gate) || (duration > 0 && flows_from == corner && fill->time >= corner))
+        return SWITCH_DUE;
+    }
     if (duration == until_full) return slot;
+  }
+  return STALLED;
+}
+
+static void find_gains(Fill *fill) {
+  int gates = fill->gates.count;
+  for (int i = 0; i < fill->problem->sensor_count * gates; i++) {
+    fill->gain[i] = fill->gates.coupled ? 0 : fill->share[i];
+    for (int via = 0; via < gates && fill->gates.coupled; via++)
+      fill->gain[i] += fill->share[i - i % gates + via] * fill->gates.response[via * gates + i % gates];
   }
 }
 
 // Takes the readings up to `time`, with gains that go linearly from the earlier ones to the present ones.
 static void read_sensors(Fill *fill, double time) {
   const FillProblem *problem = fill->problem;
+  if (problem->sensor_count == 0) return;
   int gates = problem->gate_count;
+  find_gains(fill);
   for (; fill->next_reading < problem->time_count && problem->times[fill->next_reading] <= time; fill->next_reading++) {
     double when = problem->times[fill->next_reading], slope;
-    double lag = isinf(time) || when < fill->earlier_time ? 0 : (time - when) / (time - fill->earlier_time);
+    double lag =
+        isinf(time) || when < fill->earlier_time || when == time ? 0 : (time - when) / (time - fill->earlier_time);
+    double viscosity = curve_at(&problem->viscosity, when, &fill->reading_viscosity_point, &slope);
     double *out = fill->result->sensor_pressure + fill->next_reading * problem->sensor_count;
     memset(out, 0, (size_t)problem->sensor_count * sizeof *out);
     for (int gate = 0; gate < gates && when >= 0; gate++) {
-      double pressure = curve_at(&problem->gate_pressure[gate], when, &fill->reading_point[gate], &slope);
+      double drive = curve_at(&problem->gates[gate].drive, when, &fill->gates.state[gate].reading_point, &slope);
+      if (problem->gates[gate].by_rate) drive *= viscosity;
       for (int s = 0, i = gate; s < problem->sensor_count; s++, i += gates)
-        out[s] += pressure * (fill->gain[i] + lag * (fill->earlier_gain[i] - fill->gain[i]));
+        out[s] += drive * (fill->gain[i] + lag * (fill->earlier_gain[i] - fill->gain[i]));
     }
   }
   memcpy(fill->earlier_gain, fill->gain, (size_t)gates * (size_t)problem->sensor_count * sizeof(double));
   fill->earlier_time = time;
 }
 
-static bool fail_unreached(const Fill *fill) {
-  int32_t node = 0;
-  while (fill->front.slot_of[node] != DRY || fill->first_neighbour[node + 1] == fill->first_neighbour[node]) node++;
-  return FAIL("%lld nodes, such as node %d, are not connected to any inlet", (long long)fill->unfilled, node + 1);
+// Gains jump when a gate changes, so no reading is interpolated across that moment.
+static bool switch_between_readings(Fill *fill) {
+  read_sensors(fill, fill->time);
+  if (!switch_gates(fill)) return false;
+  respond(fill);
+  read_sensors(fill, fill->time);
+  return true;
+}
+
+// Gates may still open and close once the flow has ended, which the sensors see.
+static void read_remaining(Fill *fill) {
+  while (fill->next_reading < fill->problem->time_count && fill->gates.coupled && fill->problem->sensor_count > 0) {
+    fill->time = fill->problem->times[fill->next_reading];
+    for (int gate = 0; gate < fill->gates.count; gate++)
+      while (is_switch_due(fill, gate)) fill->gates.state[gate].next_switch++;
+    respond(fill);
+    read_sensors(fill, fill->time);
+  }
+  read_sensors(fill, INFINITY);
+}
+
+static void start_dry(Fill *fill) {
+  const Network *network = &fill->problem->network;
+  FillResult *result = fill->result;
+  result->injected_volume = result->pore_volume = 0;
+  result->spot_count = 0;
+  for (int gate = 0; gate < fill->gates.count; gate++) result->peak_pressure[gate] = 0;
+  for (int32_t node = 0; node < network->node_count; node++) {
+    fill->front.slot_of[node] = DRY;
+    result->full_time[node] = result->half_time[node] = INFINITY;
+    if (result->filled) result->filled[node] = 0;
+    if (result->spot) result->spot[node] = 0;
+    result->pore_volume += network->volume[node];
+    fill->unfilled += is_linked(&fill->graph, node);
+  }
 }
 
 static bool run(Fill *fill) {
-  if (!open_gates(fill)) return false;
   FillResult *result = fill->result;
+  start_dry(fill);
+  if (!switch_gates(fill)) return false;
   double stop_volume = fill->problem->stop_share < 1 ? fill->problem->stop_share * result->pore_volume : INFINITY;
+  int64_t slot = 0;
   while (fill->unfilled > 0 && fill->filled_volume < stop_volume) {
-    if (fill->front.used == fill->front.vacant_count) return fail_unreached(fill);
     double start = fill->time;
-    int64_t slot = run_to_event(fill);
-    if (slot < 0) {
-      fill->time = INFINITY;
-      break;
-    }
+    slot = run_to_event(fill);
+    if (slot == STALLED) break;
     // Gains are constant between events, and best describe the middle of that interval.
     if (fill->time - start > 1e-9 * fill->time) read_sensors(fill, (start + fill->time) / 2);
+    if (slot == SWITCH_DUE) {
+      if (!switch_between_readings(fill)) return false;
+      continue;
+    }
     // The last node's elimination raises every pressure to the gates', which must not leak into earlier readings.
     if (fill->unfilled == 1 && fill->time > fill->earlier_time) read_sensors(fill, fill->time);
-    if (!eliminate(fill, slot)) return false;
+    int32_t node = fill->front.node[slot];
+    fill->filled_volume += fill->problem->network.volume[node];
+    if (!complete_node(fill, node) || (fill->problem->network.vent && !air_fill(&fill->air, node))) return false;
   }
-  read_sensors(fill, INFINITY);
-  result->end_time = fill->time;
-  for (int64_t slot = 0; slot < fill->front.used; slot++)
-    if (fill->front.node[slot] >= 0)
-      result->half_time[fill->front.node[slot]] = front_vector(&fill->front, HALF_TIME)[slot];
+  result->end_time = slot == STALLED ? INFINITY : fill->time;
+  read_remaining(fill);
+  for (slot = 0; slot < fill->front.used; slot++)
+    if (fill->front.node[slot] >= 0) record_partial(fill, fill->front.node[slot]);
   return true;
 }
 
 bool fill_network(const FillProblem *problem, FillResult *result) {
-  int64_t gates = problem->gate_count, gains = gates * problem->sensor_count;
+  int64_t gains = (int64_t)problem->gate_count * problem->sensor_count;
   int32_t *slot_of = scratch_alloc(problem->network.node_count, sizeof(int32_t));
-  int64_t *points = scratch_zeros(2 * gates, sizeof(int64_t));
-  double *numbers = scratch_zeros(3 * gates + 2 * gains, sizeof(double));
-  if (!slot_of || !points || !numbers) return false;
+  double *numbers = scratch_zeros(3 * gains, sizeof(double));
+  if (!slot_of || !numbers) return false;
   Fill fill = {.problem = problem,
                .result = result,
                .kernels = SIMD_PICK(front_kernels_f64),
-               .front = front_new(gates + problem->sensor_count, slot_of),
-               .next_point = points,
-               .reading_point = points + gates,
-               .pressure = numbers,
-               .pressure_slope = numbers + gates,
-               .total_conductance = numbers + 2 * gates,
-               .gain = numbers + 3 * gates,
-               .earlier_gain = numbers + 3 * gates + gains};
-  result->injected_volume = result->pore_volume = 0;
-  bool done = list_neighbours(&fill) && run(&fill);
+               .front = front_new(problem->gate_count + problem->sensor_count, slot_of),
+               .share = numbers,
+               .gain = numbers + gains,
+               .earlier_gain = numbers + 2 * gains};
+  bool done =
+      gates_new(&fill.gates, problem->gates, problem->gate_count) && network_graph(&problem->network, &fill.graph) &&
+      (!problem->network.vent || air_new(&fill.air, &problem->network, &fill.graph, trap_air, &fill)) && run(&fill);
   front_free(&fill.front);
   return done;
 }

@@ -4,26 +4,8 @@
 // (sim/front.h), which leaves the exact inflow to every other front node. No pressure field is ever solved for.
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-typedef struct {
-  int32_t a, b;
-  double conductance;  // m³: the flow is conductance * pressure difference / viscosity
-} Link;
-
-typedef struct {
-  int64_t node_count, link_count;
-  Link *links;     // a pair of nodes may appear more than once
-  double *volume;  // of each node's pores
-  int32_t *gate;   // the gate that each node belongs to, or -1
-} Network;
-
-// Linear between its points, and constant beyond them. Times do not decrease; a repeated time is a jump.
-typedef struct {
-  int64_t count;
-  const double *time, *value;
-} Curve;
+#include "sim/gates.h"
+#include "sim/network.h"
 
 // Reads a weighted sum of node pressures.
 typedef struct {
@@ -33,22 +15,28 @@ typedef struct {
 
 typedef struct {
   Network network;
-  double viscosity;
+  Curve viscosity;
   double stop_share;  // of the pore volume; 1 fills the part
+  double stop_time;   // may be infinite
   int gate_count, sensor_count;
-  const Curve *gate_pressure;
+  const Gate *gates;
   const Sensor *sensors;
   int64_t time_count;
   const double *times;  // ascending; when the sensors are read
 } FillProblem;
 
-// The caller provides the arrays. A node that stays dry gets infinity.
+// The caller provides the arrays. A node that stays dry gets infinite times.
 typedef struct {
   double *full_time, *half_time;  // by node
+  double *filled;                 // by node, from 0 to 1; may be NULL
+  int64_t *spot;                  // by node: its dry spot, from 1, or 0. With `spot_time`, needed only with vents
+  double *spot_time;              // by dry spot, of which there are fewer than nodes
   double *sensor_pressure;        // {times, sensors}
-  double end_time;                // infinite if the pressure ends before the fill does
-  double injected_volume;         // summed at the gates, apart from the nodes' own balances
-  double pore_volume;             // outside the gates, which are full from the start
+  double *peak_pressure;          // by gate
+  int64_t spot_count;
+  double end_time;         // infinite if the flow ends while nodes outside the dry spots are not full
+  double injected_volume;  // summed at the gates, apart from the nodes' own balances
+  double pore_volume;      // outside the pressure gates that are open, and so full, from the start
 } FillResult;
 
 bool fill_network(const FillProblem *problem, FillResult *result);

@@ -90,12 +90,16 @@ static void compact(Front *front) {
   }
 }
 
+void front_remove(Front *front, int64_t slot) {
+  vacate(front, slot);
+  front->vacant[front->vacant_count++] = (int32_t)slot;
+}
+
 void front_eliminate(Front *front, int64_t slot, double pivot) {
   const FrontKernels *kernels = SIMD_PICK(front_kernels_f64);
   double *panel_row = front_vector(front, FIRST_PANEL + front->pending++);
   kernels->add_scaled(front, panel_row, 0, 1 / sqrt(pivot), front_vector(front, COLUMN));
-  vacate(front, slot);
-  front->vacant[front->vacant_count++] = (int32_t)slot;
+  front_remove(front, slot);
   if (front->pending < PANEL_DEPTH) return;
   kernels->apply_panel(front);
   front->pending = 0;

@@ -30,6 +30,8 @@ void front_free(Front *front);
 int64_t front_enter(Front *front, int32_t node);
 // Writes the conductances from `slot` to every other slot into COLUMN.
 void front_take_column(Front *front, int64_t slot);
+// Frees `slot`, whose column has been taken.
+void front_remove(Front *front, int64_t slot);
 // Eliminates `slot`, whose full column is in COLUMN. Other nodes may move to other slots.
 void front_eliminate(Front *front, int64_t slot, double pivot);
 

@@ -7,6 +7,7 @@
 #include "base/scratch.h"
 
 enum { MOST_FLIP_ROUNDS = 64 };
+static const double SQUARE_ON = 0.9999;  // the cosine beyond which a direction has no usable projection
 
 typedef struct {
   double x, y, z;
@@ -74,12 +75,19 @@ static Triangle *read_triangles(const Mesh *mesh) {
       triangle->node[i] = (int32_t)node - 1;
     }
     Outline outline = outline_of(mesh, triangle->node);
+    Vec place = vec_of(mesh->points[triangle->node[0]]), axis = vec_of(&mesh->properties[t][DIRECTION]);
     if (!has_area(&outline))
-      return FAIL_NULL("triangle %lld (nodes %d, %d and %d) has no area", (long long)t + 1, triangle->node[0] + 1,
-                       triangle->node[1] + 1, triangle->node[2] + 1);
+      return FAIL_NULL("triangle %lld (nodes %d, %d and %d) has no area; it is at (%g, %g, %g) m", (long long)t + 1,
+                       triangle->node[0] + 1, triangle->node[1] + 1, triangle->node[2] + 1, place.x, place.y, place.z);
     // In a flat mesh, angles turn from x to y however a triangle is wound.
-    Vec normal = flat ? (Vec){0, 0, 1} : unit(outline.normal),
-        axis = fabs(normal.x) < 0.9999 ? (Vec){1, 0, 0} : (Vec){0, 1, 0};
+    Vec normal = flat ? (Vec){0, 0, 1} : unit(outline.normal);
+    bool is_isotropic = mesh->properties[t][K1] == mesh->properties[t][K2];
+    if (length(axis) == 0 || is_isotropic) axis = fabs(normal.x) < SQUARE_ON ? (Vec){1, 0, 0} : (Vec){0, 1, 0};
+    if (!(fabs(dot(unit(axis), normal)) < SQUARE_ON))
+      return FAIL_NULL(
+          "the fibre direction is perpendicular to triangle %lld at (%g, %g, %g) m; give it a zone with "
+          "another direction",
+          (long long)t + 1, place.x, place.y, place.z);
     Vec along = unit(mix(1, axis, -dot(axis, normal), normal)), across = cross(normal, along);
     double angle = mesh->properties[t][ANGLE] * M_PI / 180;
     triangle->properties = mesh->properties[t];
@@ -197,6 +205,36 @@ static bool place_sensor(const Mesh *mesh, const Triangle *triangles, Vec place,
          FAIL("sensor %d at (%g, %g, %g) is %.3g m off the mesh", number, place.x, place.y, place.z, nearest);
 }
 
+static int32_t root_of(int32_t *parent, int32_t node) {
+  while (parent[node] != node) node = parent[node] = parent[parent[node]];
+  return node;
+}
+
+// Joins the corners of each triangle, and the gates' nodes to one more node. Nodes in no triangle do not count.
+static bool check_reach(const Mesh *mesh, const Triangle *triangles, const int32_t *gate) {
+  int32_t source = (int32_t)mesh->node_count, *parent = scratch_alloc(source + 1, sizeof *parent), example = 0;
+  if (!parent) return false;
+  for (int32_t node = 0; node <= source; node++) parent[node] = node < source && gate[node] >= 0 ? source : node;
+  for (const Triangle *triangle = triangles; triangle < triangles + mesh->triangle_count; triangle++) {
+    int32_t root = root_of(parent, triangle->node[0]);
+    for (int i = 1; i < 3; i++) parent[root_of(parent, triangle->node[i])] = root;
+  }
+  int64_t unreached = 0;
+  for (int32_t node = source - 1; node >= 0; node--) {
+    if (mesh->area[node] == 0 && gate[node] >= 0)
+      return FAIL("node %d of inlet %d is in no triangle", node + 1, gate[node] + 1);
+    if (mesh->area[node] == 0 || root_of(parent, node) == root_of(parent, source)) continue;
+    unreached++;
+    example = node;
+  }
+  const double *place = mesh->points[example];
+  return unreached == 0 ||
+         FAIL(
+             "%lld nodes, such as node %d, are not connected to any inlet; that one is at (%g, %g, %g) m. Parts of a "
+             "mesh that touch must share their nodes",
+             (long long)unreached, example + 1, place[0], place[1], place[2]);
+}
+
 bool mesh_network(const Mesh *mesh, Network *network, const double (*places)[3], Sensor *sensors, int sensor_count) {
   Triangle *triangles = read_triangles(mesh);
   if (!triangles || !flip_sides(mesh, network->gate, triangles)) return false;
@@ -209,11 +247,12 @@ bool mesh_network(const Mesh *mesh, Network *network, const double (*places)[3],
     for (int i = 0; i < 3; i++) {
       network->links[network->link_count++] =
           (Link){node[(i + 1) % 3], node[(i + 2) % 3], side_conductance(triangle, &outline, i)};
-      network->volume[node[i]] +=
-          corner_area(&outline, i) * triangle->properties[THICKNESS] * triangle->properties[POROSITY];
+      double area = corner_area(&outline, i);
+      mesh->area[node[i]] += area;
+      network->volume[node[i]] += area * triangle->properties[THICKNESS] * triangle->properties[POROSITY];
     }
   }
   for (int s = 0; s < sensor_count; s++)
     if (!place_sensor(mesh, triangles, vec_of(places[s]), &sensors[s], s + 1)) return false;
-  return true;
+  return check_reach(mesh, triangles, network->gate);
 }

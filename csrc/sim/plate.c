@@ -193,10 +193,12 @@ bool plate_fill(const Plate *plate, const Region *regions, int count, const floa
   }
   (plate->inlet == CIRCULAR_INLET ? connect_circle : connect_edge)(&builder);
 
-  Curve unit_pressure = {1, (double[]){0}, (double[]){1}};
-  FillProblem problem = {builder.network, .viscosity = 1, .stop_share = plate->stop_share, .gate_count = 1,
-                         .gate_pressure = &unit_pressure};
-  FillResult result = {.full_time = times, .half_time = times + pixels + 1};
+  const double zero = 0, one = 1;
+  Curve unit = {1, &zero, &one};
+  FillProblem problem = {
+      builder.network,       .viscosity = unit, .stop_share = plate->stop_share,
+      .stop_time = INFINITY, .gate_count = 1,   .gates = &(Gate){unit, .switch_count = 1, .switches = &zero}};
+  FillResult result = {.full_time = times, .half_time = times + pixels + 1, .peak_pressure = &(double){0}};
   if (!fill_network(&problem, &result)) return false;
   for (int64_t node = 0; node < pixels; node++) exposure[node] = (float)result.half_time[node];
   return true;

@@ -14,6 +14,12 @@
 ---@field encode_png fun(image: weft.Tensor): string
 ---@field scan_record fun(text: string, offset: integer, line: integer, separator: string): string[], table, integer, integer
 ---@field scan_table fun(text: string, offset: integer, line: integer, separator: string, columns: integer, name: string): ...
+---@field scan_cell fun(text: string, offset: integer, line: integer, separator: string, position: integer): string
+---@field list_folder fun(path: string): string[]
+---@field tensor_to_bytes fun(tensor: weft.Tensor): string
+---@field doubles_from_bytes fun(bytes: string): weft.Tensor
+---@field read_tiff fun(path: string): weft.Tensor
+---@field raster_mesh fun(view: table): { triangle: weft.Tensor, weights: weft.Tensor }
 ---@field fill_mesh fun(problem: table): ...
 ---@field fill_plates fun(plates: table): weft.Tensor
 ---@field paint_plates fun(plates: table): weft.Tensor

@@ -3,41 +3,54 @@ local files = require "weft.files"
 local util = require "weft.util"
 local version = require "weft.version"
 
-local BUNDLED = {
-  { "rtm/sim_to_real", "train on simulated injections, fine-tune on laboratory runs, and evaluate" },
-  { "rtm/infer", "property maps for new runs, from a trained model" },
-  { "rtm/pressure_log", "the permeability of a uniform plate, from a log of pressure sensors" },
-}
-
 local USAGE = [[
 Usage:
-  weft                              a Lua prompt with `weft` loaded
-  weft run RECIPE [name=value ...]  run a Lua file, or a bundled recipe by its name
-  weft run RECIPE --help            list a recipe's parameters
-  weft path                         print the settings with which plain Lua finds Weft
+  weft                                a Lua prompt with `weft` loaded
+  weft run RECIPE [name=value ...]    run a Lua file, or a bundled recipe by its name
+  weft run RECIPE --help              list a recipe's parameters
+  weft inspect FILE [name=value ...]  say what a file or a folder of frames holds; draw=PICTURE.png draws it
+  weft path                           print the settings with which plain Lua finds Weft
   weft --version
 
 Bundled recipes:]]
 
 local LIBRARY = debug.getinfo(1, "S").source:sub(2):gsub("cli%.lua$", "")
 
+-- LuaRocks installs the recipes inside the library; a checkout has them at its top.
+local RECIPES = files.kind(LIBRARY .. "recipes") and LIBRARY .. "recipes/" or LIBRARY:gsub("lua/weft/$", "recipes/")
+
+---Lists each bundled recipe with the `about` that its text gives.
 local function usage()
-  return USAGE
-    .. table.concat(util.map(BUNDLED, function(recipe)
-      return ("\n  %-18s %s"):format(recipe[1], recipe[2])
-    end))
-    .. "\n"
+  local lines = { USAGE }
+  for _, group in ipairs(files.kind(RECIPES) == "folder" and files.list(RECIPES) or {}) do
+    for _, file in ipairs(files.kind(RECIPES .. group) == "folder" and files.list(RECIPES .. group) or {}) do
+      local name = file:find "%.lua$" and group .. "/" .. file:sub(1, -5)
+      local about = name and files.read_text(RECIPES .. name .. ".lua", 2 ^ 20):match 'about = "(.-)",?\n'
+      lines[#lines + 1] = name and ("  %-24s %s"):format(name, about or "") or nil
+    end
+  end
+  return table.concat(lines, "\n") .. "\n"
 end
 
 local function find_recipe(name)
-  -- LuaRocks installs the recipes inside the library; a checkout has them at its top.
-  for _, start in ipairs { "", LIBRARY .. "recipes/", (LIBRARY:gsub("lua/weft/$", "recipes/")) } do
+  for _, start in ipairs { "", RECIPES } do
     local path = start .. name:gsub("%.lua$", "") .. ".lua"
     if files.kind(path) == "file" then
       return path
     end
   end
   return files.kind(name) == "file" and name or nil
+end
+
+---Runs a command, and reports its failure.
+---@return integer status
+local function attempt(action)
+  local finished, failure = xpcall(action, os.getenv "WEFT_TRACEBACK" and debug.traceback or tostring)
+  if not finished then
+    io.stdout:flush()
+    io.stderr:write("weft: ", (tostring(failure):gsub("^[^\n:]*bin/weft:%d+: ", "")), "\n")
+  end
+  return finished and 0 or 1
 end
 
 local function run(name, ...)
@@ -52,16 +65,11 @@ local function run(name, ...)
     return 2
   end
   local arguments = { [0] = path, ... }
-  local finished, failure = xpcall(function()
+  return attempt(function()
     local recipe = assert(loadfile(path, "t"))
     rawset(_G, "arg", arguments) -- as the plain interpreter would set it
     recipe(util.unpack(arguments))
-  end, os.getenv "WEFT_TRACEBACK" and debug.traceback or tostring)
-  if not finished then
-    io.stdout:flush()
-    io.stderr:write("weft: ", tostring(failure), "\n")
-  end
-  return finished and 0 or 1
+  end)
 end
 
 local function quoted(text)
@@ -91,6 +99,10 @@ return function(arguments)
     return prompt(arguments)
   elseif command == "run" then
     return run(util.unpack(arguments, 2))
+  elseif command == "inspect" then
+    return attempt(function()
+      require "weft.inspect"(util.unpack(arguments, 2))
+    end)
   elseif command == "path" then
     print(path_settings())
   elseif command == "--version" or command == "version" then

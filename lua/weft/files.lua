@@ -1,6 +1,7 @@
 -- Files of tensors, images, JSON and text. Every write is atomic: a failure leaves the earlier file whole.
 local check = require "weft.check"
 local core = require "weft.native"
+local csv = require "weft.csv"
 local util = require "weft.util"
 
 local files = {}
@@ -9,7 +10,7 @@ local LARGEST_JSON = 64 * 2 ^ 20
 
 ---@param path string
 ---@return string
-local function extension_of(path)
+function files.extension(path)
   return (path:match "%.([^./]*)$" or ""):lower()
 end
 
@@ -26,12 +27,37 @@ function files.join(folder, name)
   return folder:gsub("/+$", "") .. "/" .. name
 end
 
+---A key that sorts frame_2 before frame_10.
+local function natural_key(name)
+  return name:lower():gsub("0*(%d+)", function(digits)
+    return ("%03d%s"):format(#digits, digits)
+  end) .. "\1" .. name
+end
+
+---The names in a folder, without hidden ones, with numbers in their natural order.
+---@param folder string
+---@return string[]
+function files.list(folder)
+  local names, keys = core.list_folder(folder), {}
+  for _, name in ipairs(names) do
+    keys[name] = natural_key(name)
+  end
+  table.sort(names, function(a, b)
+    return keys[a] < keys[b]
+  end)
+  return names
+end
+
 ---The bytes of a text file, without a byte-order mark.
 ---@param path string
 ---@param limit integer in bytes
 ---@return string
 function files.read_text(path, limit)
-  return (core.read_file(path, limit):gsub("^\239\187\191", ""))
+  local text = core.read_file(path, limit)
+  if text:sub(1, 4096):find("\0", 1, true) then
+    check.fail_in_file("%s is binary or UTF-16; save it as plain text in UTF-8", path)
+  end
+  return text:sub(1, 3) == "\239\187\191" and text:sub(4) or text
 end
 
 ---@param path string
@@ -54,22 +80,29 @@ function files.write_json(path, value)
 end
 
 ---Writes named tensors to a safetensors file, one tensor to a .npy file, or a u8 or u16 image to a .png file.
+---A .csv file takes a tensor or named columns, and a .vtu file a mesh or a fill.
 ---@param path string
----@param value weft.Tensor|table<string, weft.Tensor>
+---@param value any
 ---@param metadata? table<string, string> for safetensors only
 function files.save(path, value, metadata)
-  local extension = extension_of(check.value("weft.save", "the file name", path, "text"))
-  if extension == "npy" or extension == "png" then
-    if metadata ~= nil then
-      check.fail("weft.save: a .%s file cannot hold metadata; use .safetensors", extension)
+  local extension = files.extension(check.value("weft.save", "the file name", path, "text"))
+  if metadata ~= nil and extension ~= "safetensors" then
+    check.fail("weft.save: a .%s file cannot hold metadata; use .safetensors", extension)
+  elseif extension == "csv" then
+    return core.write_file(path, csv.encode(value))
+  elseif extension == "vtu" then
+    if type(value) ~= "table" or not (value.triangles or value.mesh) or not value.save then
+      check.fail("weft.save: a .vtu file holds a mesh or a fill, got %s", check.describe(value))
     end
+    return value:save(path)
+  elseif extension == "npy" or extension == "png" then
     check.value("weft.save", "what a ." .. extension .. " file holds", value, "tensor")
     if extension == "npy" then
       return check.within("weft.save", core.write_npy, path, value)
     end
     return check.within("weft.save", core.write_file, path, check.within("weft.save", core.encode_png, value))
   elseif extension ~= "safetensors" then
-    check.fail("weft.save: the name must end in .safetensors, .npy or .png, got %s", path)
+    check.fail("weft.save: the name must end in .safetensors, .npy, .png, .csv or .vtu, got %s", path)
   elseif type(value) ~= "table" then
     check.fail("weft.save: a safetensors file holds named tensors, as in { x = x }, got %s", check.describe(value))
   end
@@ -95,7 +128,7 @@ local READERS = { npy = core.read_npy, png = core.read_image, jpg = core.read_im
 ---@return any tensors
 ---@return table<string, string>? metadata
 function files.load(path)
-  local reader = READERS[extension_of(check.value("weft.load", "the file name", path, "text"))]
+  local reader = READERS[files.extension(check.value("weft.load", "the file name", path, "text"))]
   return (reader or core.read_safetensors)(path)
 end
 

@@ -2,7 +2,12 @@
 require "weft.tensor"
 local lines = require "weft.plot.lines"
 
-local plot = { lines = lines, map = require "weft.plot.map", panels = require("weft.plot.figure").panels }
+local plot = {
+  lines = lines,
+  map = require "weft.plot.map",
+  mesh = require "weft.plot.mesh",
+  panels = require("weft.plot.figure").panels,
+}
 
 ---The loss curves of a training run.
 ---@param history weft.History

@@ -1,28 +1,12 @@
 -- Heat maps with a colour bar.
 local check = require "weft.check"
+local colours = require "weft.plot.colours"
 local core = require "weft.native"
-local create = require "weft.create"
 local figure = require "weft.plot.figure"
 local scale = require "weft.plot.scale"
 local util = require "weft.util"
 
--- Even steps of viridis (van der Walt and Smith), and of Moreland's diverging map; both are perceptually uniform.
-local PALETTES = {
-  sequential = { 0x440154, 0x472d7b, 0x3b528b, 0x2c728e, 0x21918c, 0x28ae80, 0x5ec962, 0xaddc30, 0xfde725 },
-  diverging = { 0x3b4cc0, 0x6282ea, 0x8db0fe, 0xb8d0f9, 0xdddddd, 0xf5c4ad, 0xf49a7b, 0xde604d, 0xb40426 },
-}
-local MISSING = 0xffffff
-local LEFT, RIGHT, TOP, BOTTOM, BAR_GAP, BAR_WIDTH = 46, 74, 26, 36, 8, 10
-
-local function colours_of(shares, palette)
-  local stops = core.tensor(util.map(palette, function(colour)
-    return { math.floor(colour / 65536), math.floor(colour / 256) % 256, colour % 256 }
-  end))
-  local ramp = stops:reshape(1, #palette, 1, 3):resize { 64 * #palette, 1 }:reshape(-1, 3):slice { 33, -33 }
-  local packed = (ramp:round():to "i64" * { 65536, 256, 1 }):sum(2)
-  local positions = (core.ops.where(shares:is_nan(), 0, shares):clamp(0, 1) * (#packed - 1)):round() + 1
-  return core.ops.where(shares:is_nan(), MISSING, packed:take(1, positions:flatten()):reshape(shares:shape()))
-end
+local LEFT, RIGHT, TOP, BOTTOM = 46, 74, 26, 36
 
 ---@class weft.MapOptions
 ---@field values weft.Tensor {rows, columns}, with row 1 at the top; values that are not finite stay white
@@ -78,23 +62,14 @@ return function(options)
   }
   local aspect = (axes.y.high - axes.y.low) / (axes.x.high - axes.x.low)
   local box = { LEFT, TOP, options.width, options.width * math.min(math.max(aspect, 0.25), 3) }
-  local bar, palette = colour_scale(values, options), PALETTES[options.diverging and "diverging" or "sequential"]
+  local bar, palette =
+    colour_scale(values, options), colours.PALETTES[options.diverging and "diverging" or "sequential"]
   local shares = core.ops.where(values:is_finite(), bar:share(bar.log and values:maximum(bar.low) or values), 0 / 0)
-  local colours = colours_of(shares, palette):keep()
+  local picture = colours.of(shares, palette):keep()
 
   return figure.new(LEFT + box[3] + RIGHT, TOP + box[4] + BOTTOM, options.title, function(sheet)
-    sheet:image(colours, box)
+    sheet:image(picture, box)
     scale.draw_axes(sheet, box, axes, options)
-    local edge = LEFT + box[3] + BAR_GAP + BAR_WIDTH
-    sheet:image(
-      colours_of(create.linspace(1, 0, 128):unsqueeze(2), palette),
-      { edge - BAR_WIDTH, TOP, BAR_WIDTH, box[4] }
-    )
-    bar:each_tick(6, function(share, text)
-      local y = TOP + (1 - share) * box[4]
-      sheet:path { { edge, y }, { edge + 3, y } }
-      sheet:text(text, edge + 5, y, { size = 9, align = 0 })
-    end)
-    sheet:text(options.unit or "", edge + 44, TOP + box[4] / 2, { angle = 90 })
+    colours.draw_bar(sheet, box, { scale = bar, palette = palette, unit = options.unit })
   end)
 end

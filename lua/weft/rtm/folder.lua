@@ -1,6 +1,7 @@
 -- A folder of laboratory runs: runs.csv, and an arrival image for each run. docs/rtm.md gives the layout.
 local check = require "weft.check"
 local core = require "weft.native"
+local csv = require "weft.csv"
 local files = require "weft.files"
 local layup = require "weft.rtm.layup"
 local read_rig = require("weft.rtm.rig").read
@@ -53,21 +54,13 @@ end
 
 ---A misspelt label column would otherwise be replaced by the fabric law, or drop a patch, without a word.
 local function check_column_names(sheet)
-  local known, recognised = { "run", "origin", "mask", "patch_shape" }, {}
+  local known = { "run", "origin", "mask", "patch_shape" }
   for _, columns in ipairs { RUN_COLUMNS, BASE_COLUMNS, PATCH_COLUMNS } do
     for _, column in ipairs(columns) do
       known[#known + 1] = column[1]
     end
   end
-  for _, name in ipairs(known) do
-    recognised[sheet:find(name) or 0] = true
-  end
-  for position, name in ipairs(sheet.names) do
-    local start = name:lower():match "^%a+"
-    if not recognised[position] and (start == "patch" or start == "kx" or start == "ky") then
-      check.unknown(sheet.path, "column", name, known)
-    end
-  end
+  sheet:refuse_near_misses(known, { "patch", "kx", "ky" })
 end
 
 local function merge_row(run, fields, place)
@@ -222,7 +215,7 @@ local function csv_text(text)
       check.describe(text)
     )
   end
-  return text:find '[,;" ]' and '"' .. text:gsub('"', '""') .. '"' or text
+  return csv.cell(text)
 end
 
 local function rows_of(runs, position, save)

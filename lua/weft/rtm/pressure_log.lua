@@ -5,13 +5,14 @@ local read_table = require "weft.read.table"
 local util = require "weft.util"
 
 local PASCALS = { Pa = 1, kPa = 1e3, MPa = 1e6, mbar = 1e2, bar = 1e5, atm = 101325, psi = 6894.757 }
+local SECONDS = { ms = 1e-3, min = 60, h = 3600 }
 
 ---@class weft.PressureLogOptions
 ---@field log string a table with a column of seconds, one of inlet pressure and one for each sensor
 ---@field sensors string a table with the columns `column` (a position or a name in the log), `x_m` and `y_m`
 ---@field unit string of the logged pressures: Pa, kPa, MPa, mbar, bar, atm or psi
----@field time_column? integer|string 1 by default
----@field inlet_column? integer|string 2 by default
+---@field time_column? integer|string by default the clock, the column named time, or the first
+---@field inlet_column? integer|string by default the column named inlet, or the one after the time
 ---@field zero_rows? integer the mean of this many first rows is each sensor's zero; 20 by default
 ---@field start? number the injection runs while the inlet is above this pressure; 50 kPa by default
 
@@ -25,11 +26,19 @@ local RULES = {
   log = "text",
   sensors = "text",
   unit = { util.names(PASCALS) },
-  time_column = { "any", 1 },
-  inlet_column = { "any", 2 },
+  time_column = "any?",
+  inlet_column = "any?",
   zero_rows = { "whole", 20 },
   start = { "positive", 50e3, unit = "Pa" },
 }
+
+local function named(log, names)
+  for _, name in ipairs(names) do
+    if log:find(name) then
+      return log:find(name)
+    end
+  end
+end
 
 ---Reads the part of a log in which the inlet is open.
 ---@param options weft.PressureLogOptions
@@ -39,10 +48,28 @@ return function(options)
   local log, sensors, complete = read_table(options.log), read_table(options.sensors), { complete = true }
   local function pascals(column, how)
     local values = log:column(column, how) * PASCALS[options.unit]
+    local stated = log.units and log.units[log:find(column)]
+    if PASCALS[stated] and stated ~= options.unit then
+      check.fail_in_file(
+        "%s: column '%s' is in %s, but unit is %s",
+        log.path,
+        log.names[log:find(column)],
+        stated,
+        options.unit
+      )
+    end
     local first = values:narrow(1, 1, math.min(options.zero_rows, #values))
     return options.zero_rows > 0 and values - first:masked(first:is_finite()):mean() or values
   end
-  local times, inlet = log:column(options.time_column, complete), pascals(options.inlet_column, complete)
+  local time_column = options.time_column
+    or log.clock and log.clock.column
+    or named(log, { "time", "time_s", "t" })
+    or 1
+  local times = log:column(time_column, complete) * (SECONDS[log.units and log.units[log:find(time_column)]] or 1)
+  local inlet_column = options.inlet_column
+    or named(log, { "inlet", "inlet_pressure", "p_inlet" })
+    or log:find(time_column) + 1
+  local inlet = pascals(inlet_column, complete)
   local backwards = times:slice({ 2 }):lt(times:slice { 1, -2 }):nonzero()
   if #backwards > 0 then
     check.fail_in_file("%s: the time goes backwards", log:place(backwards[1] + 1))
