@@ -7,8 +7,11 @@ local fails, near, within_share, F64 = support.fails, support.near, support.with
 local function channel(options, cells)
   local mesh = weft.mesh.grid { size = { 1, 0.1 }, cells = cells or { 50, 3 } }
   local inlet = util.merge({ nodes = mesh.nodes:select(2, 1):eq(0), pressure = 1e5 }, options.inlet)
-  local given =
-    util.merge({ mesh = mesh, kx = 1e-10, vf = 0.5, thickness = 3e-3, viscosity = 0.1, inlets = { inlet } }, options)
+  local given = util.merge(
+    { mesh = mesh, kx = 1e-10, vf = 0.5, thickness = 3e-3, viscosity = 0.1, inlets = { inlet } },
+    { quiet = true },
+    options
+  )
   given.inlet = nil
   return weft.rtm.fill(given), mesh
 end

@@ -7,16 +7,18 @@
 #include "base/threads.h"
 
 Front front_new(int64_t own_vectors, int32_t *slot_of) {
-  return (Front){.vector_count = FIRST_OWN + own_vectors, .slot_of = slot_of};
+  return (Front){.first_panel = FIRST_OWN + own_vectors, .depth = SHALLOW_PANEL, .slot_of = slot_of};
 }
 
 void front_free(Front *front) { memory_free(front->matrix); }
+
+static int64_t rows_in_use(const Front *front) { return front->first_panel + front->depth; }
 
 static bool grow(Front *front) {
   Front old = *front;
   int64_t capacity = ceil_div(old.capacity + old.capacity / 2 + 64, SLOT_GROUP) * SLOT_GROUP;
   int64_t stride = capacity + 8;  // keeps a column from landing in a few cache sets
-  size_t bytes = (size_t)((capacity + old.vector_count + 1) * stride) * sizeof(double);
+  size_t bytes = (size_t)((capacity + old.first_panel + DEEP_PANEL + 1) * stride) * sizeof(double);
   double *block = memory_alloc(bytes);
   if (!block) return false;
   memset(block, 0, bytes);
@@ -24,13 +26,13 @@ static bool grow(Front *front) {
   front->stride = stride;
   front->matrix = block;
   front->vectors = block + capacity * stride;
-  front->node = (int32_t *)front_vector(front, old.vector_count);
+  front->node = (int32_t *)front_vector(front, old.first_panel + DEEP_PANEL);
   front->vacant = front->node + capacity;
   for (int64_t slot = old.used; slot < capacity; slot++) front_vector(front, ROOM)[slot] = INFINITY;
   if (old.matrix) {  // it was full, so no slot is vacant
     size_t row_bytes = (size_t)old.used * sizeof(double);
     for (int64_t row = 0; row < old.used; row++) memcpy(block + row * stride, old.matrix + row * old.stride, row_bytes);
-    for (int64_t row = 0; row < old.vector_count; row++)
+    for (int64_t row = 0; row < rows_in_use(&old); row++)
       memcpy(front_vector(front, row), front_vector(&old, row), row_bytes);
     memcpy(front->node, old.node, (size_t)old.used * sizeof(int32_t));
   }
@@ -67,7 +69,7 @@ void front_take_column(Front *front, int64_t slot) {
 }
 
 static void vacate(Front *front, int64_t slot) {
-  for (int64_t row = 0; row < front->vector_count; row++) front_vector(front, row)[slot] = row == ROOM ? INFINITY : 0;
+  for (int64_t row = 0; row < rows_in_use(front); row++) front_vector(front, row)[slot] = row == ROOM ? INFINITY : 0;
   front->node[slot] = -1;
 }
 
@@ -81,7 +83,7 @@ static void compact(Front *front) {
     const double *column = front_vector(front, COLUMN);
     for (int64_t other = 0; other < last; other++)
       front->matrix[max_i64(slot, other) * front->stride + min_i64(slot, other)] = column[other];
-    for (int64_t row = 0; row < front->vector_count; row++)
+    for (int64_t row = 0; row < rows_in_use(front); row++)
       front_vector(front, row)[slot] = front_vector(front, row)[last];
     front->node[slot] = front->node[last];
     front->slot_of[front->node[slot]] = (int32_t)slot;
@@ -97,14 +99,15 @@ void front_remove(Front *front, int64_t slot) {
 
 void front_eliminate(Front *front, int64_t slot, double pivot) {
   const FrontKernels *kernels = SIMD_PICK(front_kernels_f64);
-  double *panel_row = front_vector(front, FIRST_PANEL + front->pending++);
+  double *panel_row = front_vector(front, front->first_panel + front->pending++);
   kernels->add_scaled(front, panel_row, 0, 1 / sqrt(pivot), front_vector(front, COLUMN));
   front_remove(front, slot);
-  if (front->pending < PANEL_DEPTH) return;
+  if (front->pending < front->depth) return;
   kernels->apply_panel(front);
   front->pending = 0;
-  if (front->vacant_count > PANEL_DEPTH) {
-    compact(front);
-    memset(front_vector(front, FIRST_PANEL), 0, (size_t)(PANEL_DEPTH * front->stride) * sizeof(double));
-  }
+  int64_t depth = front->used < DEEP_FROM_SLOTS ? SHALLOW_PANEL : DEEP_PANEL;
+  if (front->vacant_count <= SHALLOW_PANEL && depth == front->depth) return;
+  compact(front);
+  front->depth = depth;
+  memset(front_vector(front, front->first_panel), 0, (size_t)(depth * front->stride) * sizeof(double));
 }

@@ -7,16 +7,20 @@
 
 #include "base/simd.h"
 
-enum { PANEL_DEPTH = 16, SLOT_GROUP = 32 };
+// A deep panel passes over the matrix less often, which pays a little once that has outgrown the cache; 64 is no
+// better.
+enum { SHALLOW_PANEL = 16, DEEP_PANEL = 32, DEEP_FROM_SLOTS = 512, SLOT_GROUP = 32 };
 
-// Rows of `Front.vectors`; the caller's own rows follow. A vacant slot is zero in all of them but ROOM.
-enum { ROOM, HALF_ROOM, HALF_TIME, COLUMN, FLOW, FLOW_SLOPE, RATE, FIRST_PANEL, FIRST_OWN = FIRST_PANEL + PANEL_DEPTH };
+// Rows of `Front.vectors`; the caller's own rows follow, and then the panel. A vacant slot is zero in all of them but
+// ROOM.
+enum { ROOM, HALF_ROOM, HALF_TIME, COLUMN, FLOW, FLOW_SLOPE, RATE, FIRST_OWN };
 
 typedef struct {
   int64_t used;  // slots, the vacant ones among them included
-  int64_t capacity, stride, vector_count, vacant_count, pending;
-  double *matrix;   // lower triangle
-  double *vectors;  // {vector_count, stride}
+  int64_t capacity, stride, vacant_count;
+  int64_t first_panel, depth, pending;  // the panel's first row, its rows, and those in use
+  double *matrix;                       // lower triangle
+  double *vectors;                      // {first_panel + DEEP_PANEL, stride}
   int32_t *node, *vacant;
   int32_t *slot_of;  // by node
 } Front;

@@ -11,15 +11,17 @@ enum { LANES = 4, TILE_VECTORS = 2, TILE_ROWS = 4 };
 #else
 enum { LANES = 2, TILE_VECTORS = 2, TILE_ROWS = 4 };
 #endif
-enum { TILE_COLUMNS = LANES * TILE_VECTORS, PARALLEL_SLOTS = 768 };
+// Threads meet after every panel. On a busy machine that costs milliseconds, so only long fronts are split.
+enum { TILE_COLUMNS = LANES * TILE_VECTORS, PARALLEL_SLOTS = 2048 };
 typedef double Vector __attribute__((vector_size(LANES * sizeof(double)), may_alias));
 
 static inline int64_t padded(const Front *front) { return ceil_div(front->used, SLOT_GROUP) * SLOT_GROUP; }
 
-// At this depth, dsyrk spends more on packing its arguments than on the product, so the tile is written out here.
-// It also writes above the diagonal, where nothing is read.
+// With dsyrk from OpenBLAS 0.3.21 in place of this tile, a fill took 1.2 times as long at 5,000 nodes and twice as
+// long at 200,000, on a Zen 5 for which that version has only AVX2 kernels.
+// The tile also writes above the diagonal, where nothing is read.
 static inline void update_rows(const Front *front, int64_t row) {
-  const double *panel = front_vector(front, FIRST_PANEL);
+  const double *panel = front_vector(front, front->first_panel);
   int64_t stride = front->stride;
   for (int64_t column = 0; column < row + TILE_ROWS; column += TILE_COLUMNS) {
     double *corner = front->matrix + row * stride + column;
@@ -27,7 +29,7 @@ static inline void update_rows(const Front *front, int64_t row) {
 #pragma GCC unroll 16
     for (int64_t i = 0; i < (int64_t)TILE_ROWS * TILE_VECTORS; i++)
       tile[i / TILE_VECTORS][i % TILE_VECTORS] = ((Vector *)(corner + i / TILE_VECTORS * stride))[i % TILE_VECTORS];
-    for (const double *line = panel; line < panel + PANEL_DEPTH * stride; line += stride) {
+    for (const double *line = panel; line < panel + front->depth * stride; line += stride) {
 #pragma GCC unroll 16
       for (int64_t i = 0; i < (int64_t)TILE_ROWS * TILE_VECTORS; i++)
         tile[i / TILE_VECTORS][i % TILE_VECTORS] +=
@@ -54,7 +56,7 @@ static void apply_panel(Front *front) {
 }
 
 static void add_pending(Front *front, int64_t slot) {
-  const double *panel = front_vector(front, FIRST_PANEL), *end = panel + front->pending * front->stride;
+  const double *panel = front_vector(front, front->first_panel), *end = panel + front->pending * front->stride;
   for (int64_t first = 0; first < front->used; first += TILE_COLUMNS) {
     Vector *column = (Vector *)(front_vector(front, COLUMN) + first), sum[TILE_VECTORS];
     for (int i = 0; i < TILE_VECTORS; i++) sum[i] = column[i];

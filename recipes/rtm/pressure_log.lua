@@ -55,22 +55,5 @@ local summary = ("K / (porosity x viscosity) = %.3g m²/(Pa s). "):format(mobili
   .. ("It leaves %.2f kPa RMS over %d sensors (%s) "):format(rms / 1e3, #log.positions, p.origin)
   .. ("until the front reaches the vent at %.1f s."):format(fill.fill_time)
 print(summary)
-local filling, panels = log.times:le(fill.fill_time), { columns = 4 }
-for i, place in ipairs(log.positions:totable()) do
-  panels[i] = weft.plot.lines {
-    { x = log.times:masked(filling), y = log.pressures:select(2, i):masked(filling) / 1e3, label = p.origin },
-    {
-      x = log.times:masked(filling),
-      y = fill.pressures:select(2, i):masked(filling) / 1e3,
-      label = "fitted",
-      dashed = true,
-    },
-    title = ("x = %g mm, y = %g mm"):format(1e3 * place[1], 1e3 * place[2]),
-    x_label = "time (s)",
-    y_label = "pressure (kPa)",
-    width = 240,
-    height = 170,
-  }
-end
-run.report:text(summary):figure(weft.plot.panels(panels))
+run.report:text(summary):figure(log:figure(fill, p.origin))
 run:finish { mobility_m2_per_pa_s = mobility, rms_pa = rms, fill_time_s = fill.fill_time, origin = p.origin }

@@ -4,6 +4,8 @@ local core = require "weft.native"
 local mesh = require "weft.mesh.mesh"
 local util = require "weft.util"
 
+local MOST_RANGES = 5000000
+
 ---Runs of ids, as first, last and step. They are never written out, so that a huge range costs nothing.
 ---@alias weft.IdRanges integer[][]
 
@@ -15,6 +17,7 @@ local util = require "weft.util"
 ---@field element_sets table<string, weft.IdRanges>
 ---@field nodes { ids: integer[], by_id: table<integer, integer>, xyz: number[] }
 ---@field elements { ids: integer[], by_id: table<integer, integer>, corners: integer[], lines: integer[] }
+---@field package range_count integer
 ---@field package lines fun(): string?
 local Draft = {}
 Draft.__index = Draft
@@ -23,7 +26,7 @@ Draft.__index = Draft
 ---@param ... any
 ---@return any never
 function Draft:fail(format, ...)
-  return check.fail_in_file("%s:%d: %s", self.path, self.line, format:format(...))
+  return check.fail_in_file("%s%s: %s", self.path, self.line > 0 and ":" .. self.line or "", format:format(...))
 end
 
 ---The next line that is not blank, or nil at the end.
@@ -101,7 +104,10 @@ function Draft:add_to_set(sets, name, first, last, step)
     self:fail("the step of a range must be positive, got %d", step)
   elseif latest and not last and latest[3] == 1 and latest[2] == first - 1 then
     latest[2] = first
+  elseif self.range_count >= MOST_RANGES then
+    self:fail("the sets are over the limit of %s entries", util.grouped(MOST_RANGES))
   else
+    self.range_count = self.range_count + 1
     table.insert(sets[name], { first, last or first, step or 1 })
   end
 end
@@ -183,6 +189,7 @@ return function(path, text)
   return setmetatable({
     path = path,
     line = 0,
+    range_count = 0,
     lines = (text .. "\n"):gmatch "([^\r\n]*)\r?\n?",
     nodes = { ids = {}, by_id = {}, xyz = {} },
     elements = { ids = {}, by_id = {}, corners = {}, lines = {} },

@@ -27,7 +27,7 @@ function cells.read_file(path)
   return files.read_text(path, LARGEST_FILE)
 end
 
----Checks the options `separator` and `decimal`.
+---Checks the options `separator`, `decimal` and `dates`.
 ---@param where string
 ---@param options table
 function cells.check_options(where, options)
@@ -36,6 +36,7 @@ function cells.check_options(where, options)
   elseif options.decimal then
     check.value(where, "decimal", options.decimal, { { ".", "," } })
   end
+  check.value(where, "dates", options.dates, { { "dmy", "mdy" }, "dmy" })
 end
 
 ---@param path string
@@ -158,9 +159,9 @@ function Cells:settle_decimal_mark(decimal)
   elseif not decimal and counts.comma > 0 then
     local are_thousands, place, text = could_be_thousands(self, COMMA)
     if counts.point > 0 and not are_thousands then
-      place, text = select(2, could_be_thousands(self, POINT))
+      are_thousands, place, text = could_be_thousands(self, POINT)
     end
-    if place and (counts.point > 0 or (are_thousands and self.separator ~= ";")) then
+    if are_thousands and (counts.point > 0 or self.separator ~= ";") then
       check.fail_in_file(
         "%s: cannot tell whether '%s' has a decimal mark or a thousands separator; "
           .. 'save the file without thousands separators, or pass decimal = "," or "."',

@@ -39,7 +39,7 @@ local function find_matrix(path, text, options)
         width, filled = field ~= "" and position or width, filled + (labels.is_missing(field) and 0 or 1)
         count = count + (numbers[position] and 1 or 0)
       end
-      if count > 0 and (is_video or in_data or 2 * count > filled) and not row:find "^[#%%]" then
+      if count > 0 and (is_video or in_data or 2 * count > filled) and not row:find "^[#%%]%s" then
         local layout = { offset = offset, line = line, separator = separator, columns = width, fields = #fields }
         return layout, is_video, numbers, after - 1
       end

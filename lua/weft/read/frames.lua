@@ -45,6 +45,7 @@ end
 ---@field pattern? string which files of a folder to read, such as "frame_*.csv"
 ---@field separator? string
 ---@field decimal? "."|","
+---@field dates? "dmy"|"mdy"
 
 local RULES = {
   frame_rate = { "positive?", unit = "1/s" },
@@ -54,6 +55,7 @@ local RULES = {
   pattern = "text?",
   separator = "text?",
   decimal = "text?",
+  dates = "text?",
 }
 
 local function array_file(format, values)
@@ -157,16 +159,32 @@ local function read_file(path, options)
   return file.values, file
 end
 
-local function add_times(frames, stamps, frame_rate)
-  local count, stamped = #frames.values, nil
+---A frame rate takes the files to be evenly spaced, which a gap in their numbers puts in doubt.
+local function note_gap(frames)
+  local numbers = util.map(frames.files, function(path)
+    return tonumber(path:match "(%d+)[^%d/]*$" or "") or 0
+  end)
+  for position = 3, #numbers do
+    if numbers[position] - numbers[position - 1] ~= numbers[2] - numbers[1] then
+      return table.insert(
+        frames.notes,
+        "the files' numbers are uneven at " .. frames.files[position] .. "; is a frame missing?"
+      )
+    end
+  end
+end
+
+local function add_times(frames, stamps, options)
+  local count, frame_rate, stamped = #frames.values, options.frame_rate, nil
   if #stamps == count then
-    stamped, frames.clock = clock.elapsed(stamps, nil, function(position)
+    stamped, frames.clock = clock.elapsed(stamps, options.dates, function(position)
       return frames.files[position]
     end)
     stamped = core.tensor(stamped, "f64")
   end
   if frame_rate then
     frames.times = core.count_up(count):to "f64" / frame_rate
+    note_gap(frames)
     local lag = stamped and stamped - frames.times
     if lag and (lag:max() - lag:min()):item() > 1.05 then
       table.insert(
@@ -230,6 +248,6 @@ return function(source, options)
     notes = notes,
   }, Frames)
   notes[#notes + 1] = frames.unit == "counts" and "pass scale, in K for each count, for temperatures" or nil
-  add_times(frames, stamps, options.frame_rate)
+  add_times(frames, stamps, options)
   return frames
 end

@@ -222,7 +222,6 @@ return function(path, options)
   options =
     check.options("read.table", options, { separator = "text?", decimal = "text?", header = "flag?", dates = "text?" })
   cells.check_options("read.table", options)
-  check.value("read.table", "dates", options.dates, { { "dmy", "mdy" }, "dmy" })
   local text = cells.read_file(check.value("read.table", "the file name", path, "text"))
   local layout = find_layout(path, text, options)
   local found, names = cells.scan(path, text, layout), {}

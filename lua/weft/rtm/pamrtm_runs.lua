@@ -40,14 +40,11 @@ local function read_plate(path)
   end
   local along = result.direction and result.direction:select(2, 1):square() or 1
   local kx, ky = result.kx * along + result.ky * (1 - along), result.ky * along + result.kx * (1 - along)
-  return util.merge(
-    result,
-    {
-      size = size,
-      centred = result.mesh.nodes - (low + high) / 2,
-      fabric = core.methods.stack({ result.vf, kx, ky }, 2),
-    }
-  )
+  return util.merge(result, {
+    size = size,
+    centred = result.mesh.nodes - (low + high) / 2,
+    fabric = core.methods.stack({ result.vf, kx, ky }, 2),
+  })
 end
 
 ---The nodes that were full first: an edge if they run along one, and otherwise a circle.

@@ -1,6 +1,7 @@
 -- Logs of in-mould pressure sensors.
 local check = require "weft.check"
 local core = require "weft.native"
+local plot = require "weft.plot"
 local read_table = require "weft.read.table"
 local util = require "weft.util"
 
@@ -21,6 +22,30 @@ local SECONDS = { ms = 1e-3, min = 60, h = 3600 }
 ---@field inlet weft.Tensor in Pa
 ---@field pressures weft.Tensor {times, sensors}, in Pa; NaN where a reading is missing
 ---@field positions weft.Tensor {sensors, 2}, in m
+local Log = {}
+Log.__index = Log
+
+---Each sensor's readings beside those of a fill, up to the end of that fill.
+---@param fill weft.FillResult with the log's positions and times
+---@param label string for the readings
+---@return weft.Figure
+function Log:figure(fill, label)
+  local filling = self.times:le(fill.fill_time)
+  local times, logged, fitted =
+    self.times:masked(filling), self.pressures:masked(filling), fill.pressures:masked(filling)
+  local panels = util.map(self.positions:totable(), function(place, sensor)
+    return plot.lines {
+      { x = times, y = logged:select(2, sensor) / 1e3, label = label },
+      { x = times, y = fitted:select(2, sensor) / 1e3, label = "fitted", dashed = true },
+      title = ("x = %g mm, y = %g mm"):format(1e3 * place[1], 1e3 * place[2]),
+      x_label = "time (s)",
+      y_label = "pressure (kPa)",
+      width = 240,
+      height = 170,
+    }
+  end)
+  return plot.panels(util.merge(panels, { columns = math.min(#panels, 4) }))
+end
 
 local RULES = {
   log = "text",
@@ -90,7 +115,7 @@ return function(options)
     )
   end
   local rows, columns = { open[1], open[-1] }, sensors:text "column"
-  return {
+  return setmetatable({
     times = times:slice(rows) - times[open[1]],
     inlet = inlet:slice(rows):maximum(0),
     pressures = core.methods.stack(
@@ -100,5 +125,5 @@ return function(options)
       2
     ),
     positions = core.methods.stack({ sensors:column("x_m", complete), sensors:column("y_m", complete) }, 2),
-  }
+  }, Log)
 end
