@@ -9,9 +9,8 @@ local function read(text, options)
 end
 
 local function irbis(unit, time, rows)
-  return ("[Settings]\r\nImageWidth=3\r\nImageHeight=2\r\nShotRange=16.85;36.85\r\nTempUnit=%s\r\n[Parameter]\r\n"):format(
-    unit
-  ) .. ("RecDate=12.10.2021\r\nRecTime=%s\r\n[Data]\r\n%s"):format(time, rows)
+  local settings = "[Settings]\r\nImageWidth=3\r\nImageHeight=2\r\nShotRange=16.85;36.85\r\nTempUnit=" .. unit
+  return ("%s\r\n[Parameter]\r\nRecDate=12.10.2021\r\nRecTime=%s\r\n[Data]\r\n%s"):format(settings, time, rows)
 end
 
 describe("read.frames", function()

@@ -18,7 +18,8 @@ local FILES = {
   ["Gmsh 4.1"] = {
     "msh",
     '$MeshFormat\n4.1 0 8\n$EndMeshFormat\n$PhysicalNames\n2\n1 1 "inlet"\n2 2 "tip"\n$EndPhysicalNames\n$Entities\n'
-      .. "0 1 2 0\n1 0 0 0 0 1 0 1 1 0\n1 0 0 0 1 1 0 0 0\n2 0 0 0 1 1 0 1 2 0\n$EndEntities\n$Nodes\n1 6 1 9\n2 1 0 6\n"
+      .. "0 1 2 0\n1 0 0 0 0 1 0 1 1 0\n1 0 0 0 1 1 0 0 0\n2 0 0 0 1 1 0 1 2 0\n$EndEntities\n$Nodes\n"
+      .. "1 6 1 9\n2 1 0 6\n"
       .. "1\n2\n5\n7\n8\n9\n0 0 0\n10 0 0\n10 10 0\n0 10 0\n9 9 9\n20 0 -0.02115\n$EndNodes\n$Elements\n3 3 1 3\n"
       .. "1 1 1 1\n1 1 7\n2 1 3 1\n2 1 2 5 7\n2 2 2 1\n3 2 9 5\n$EndElements\n",
   },
@@ -26,13 +27,16 @@ local FILES = {
     "bdf",
     'CEND\r\nSET 1 = 1,\r\n  7\r\n$HMSET        1        1 "inlet" 18\r\nSET 2 = 30 THRU 99999999\r\n'
       .. '$HMSET        2        2 "tip" 18\r\nBEGIN BULK\r\nGRID           1             0.0     0.0     0.0\r\n'
-      .. "GRID,2,,1.+1,0.\r\nGRID*                  5                            10.0           1.0D1\r\n*                    0.0\r\n"
+      .. "GRID,2,,1.+1,0.\r\nGRID*                  5                            10.0           1.0D1\r\n"
+      .. "*                    0.0\r\n"
       .. "grid\t7\t\t0.\t10.\r\nGRID,8,,9.,9.,9.\r\nGRID           9        20.000000.000000-2.115-2\r\n"
-      .. "CQUAD4        20       1       1       2       5       7\r\nCTRIA3  30      1       2       9       5\r\nENDDATA\r\n",
+      .. "CQUAD4        20       1       1       2       5       7\r\nCTRIA3  30      1       2       9       5\r\n"
+      .. "ENDDATA\r\n",
   },
   Abaqus = {
     "inp",
-    "*Heading\n** a comment\n*NODE\n1, 0, 0, 0\n2, 10., 0, 0\n5, 1.0E+001, 10, 0\n7, 0, 10, 0\n8, 9, 9, 9\n9, 20, 0, -0.02115\n"
+    "*Heading\n** a comment\n*NODE\n1, 0, 0, 0\n2, 10., 0, 0\n5, 1.0E+001, 10, 0\n7, 0, 10, 0\n8, 9, 9, 9\n"
+      .. "9, 20, 0, -0.02115\n"
       .. "*Element, type=S4R\n1, 1, 2, 5, 7\n*Element, Type=S3, Elset=Last\n4, 2, 9, 5\n*Element, type=B31\n5, 1, 8\n"
       .. "*Nset, nset=inlet, generate\n1, 7, 6\n*Elset, elset=tip\nLAST,\n*Node Output\nU\n",
   },

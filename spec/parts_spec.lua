@@ -219,11 +219,8 @@ describe("rtm/fill_part", function()
     support.write(folder .. "/part.inp", table.concat(lines, "\n") .. "\n*Nset, nset=gate\n1, 102, 203\n")
     support.write(folder .. "/plies.csv", "set;kx_m2;vf;thickness_mm\nskin;1e-10;0,5;1\nskin;2,5e-10;0,5;2\n")
     local output, status = support.weft(
-      ("run rtm/fill_part mesh=@/part.inp unit=mm zones=@/plies.csv inlets=gate vents=1:0,1:0.05,1:0.1 pressure=1e5 "):gsub(
-        "@",
-        folder
-      )
-        .. "viscosity=0.1 out="
+      ("run rtm/fill_part mesh=@/part.inp unit=mm zones=@/plies.csv inlets=gate "):gsub("@", folder)
+        .. "vents=1:0,1:0.05,1:0.1 pressure=1e5 viscosity=0.1 out="
         .. folder
         .. "/out"
     )

@@ -7,8 +7,11 @@ local CORNERS = { ["3"] = 3, ["6"] = 3, ["4"] = 4, ["8"] = 4, ["9"] = 4 }
 
 local function fields_of(line)
   local fields = {}
-  for field in (line:gsub(",%s*$", "") .. ","):gmatch "([^,]*)," do
-    fields[#fields + 1] = field:match '^%s*"?(.-)"?%s*$'
+  for field in line:gmatch "([^,]*),?" do
+    fields[#fields + 1] = field:match '^[%s"]*(.*[^%s"])' or ""
+  end
+  while fields[#fields] == "" do
+    fields[#fields] = nil
   end
   return fields
 end
@@ -126,7 +129,7 @@ return function(draft)
         local name, value = fields[place]:match '^([^=%s]*)%s*=?%s*"?(.*)$'
         parameters[name:upper()] = value
       end
-      local keyword = fields[1]:sub(2):upper()
+      local keyword = (fields[1] or ""):sub(2):upper()
       if keyword == "INCLUDE" or (keywords[keyword] and parameters.INPUT) then
         draft:fail "other files are not included; export the mesh as one file"
       end

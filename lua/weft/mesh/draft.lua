@@ -4,7 +4,8 @@ local core = require "weft.native"
 local mesh = require "weft.mesh.mesh"
 local util = require "weft.util"
 
-local MOST_RANGES = 5000000
+local floor = math.floor
+local MOST_RANGES, RETURN = 5000000, 13
 
 ---Runs of ids, as first, last and step. They are never written out, so that a huge range costs nothing.
 ---@alias weft.IdRanges integer[][]
@@ -18,7 +19,8 @@ local MOST_RANGES = 5000000
 ---@field nodes { ids: integer[], by_id: table<integer, integer>, xyz: number[] }
 ---@field elements { ids: integer[], by_id: table<integer, integer>, corners: integer[], lines: integer[] }
 ---@field package range_count integer
----@field package lines fun(): string?
+---@field package text string
+---@field package offset integer
 local Draft = {}
 Draft.__index = Draft
 
@@ -32,8 +34,11 @@ end
 ---The next line that is not blank, or nil at the end.
 ---@return string?
 function Draft:next_line()
-  for line in self.lines do
-    self.line = self.line + 1
+  local text = self.text
+  while self.offset <= #text do
+    local ending = text:find("\n", self.offset, true) or #text + 1
+    local line = text:sub(self.offset, ending - (text:byte(ending - 1) == RETURN and 2 or 1))
+    self.offset, self.line = ending + 1, self.line + 1
     if line:find "%S" then
       return line
     end
@@ -44,7 +49,7 @@ end
 ---@return number
 function Draft:number(text)
   local value = tonumber(text or "")
-  if not util.is_finite(value) then
+  if not value or value - value ~= 0 then
     self:fail("expected a number, got %s", text and text ~= "" and check.describe(text) or "none; is the file cut off?")
   end
   return value --[[@as number]]
@@ -53,8 +58,8 @@ end
 ---@param text string|number|nil
 ---@return integer
 function Draft:integer(text)
-  local value = self:number(text --[[@as string]])
-  return value % 1 == 0 and math.abs(value) < 2 ^ 53 and math.floor(value)
+  local value = tonumber(text or "") or self:number(text --[[@as string]])
+  return value % 1 == 0 and value < 2 ^ 53 and value > -2 ^ 53 and floor(value)
     or self:fail("expected a whole number, got %s", util.number_text(value))
 end
 
@@ -86,7 +91,7 @@ function Draft:add_element(id, fields, first, count)
   add_id(self, "element", elements, id)
   local corners, start = elements.corners, 4 * #elements.ids - 4
   for corner = 1, 4 do
-    corners[start + corner] = self:integer(fields[first + math.min(corner, count) - 1])
+    corners[start + corner] = self:integer(fields[first + (corner > count and count or corner) - 1])
   end
   elements.lines[#elements.ids] = self.line
 end
@@ -190,7 +195,8 @@ return function(path, text)
     path = path,
     line = 0,
     range_count = 0,
-    lines = (text .. "\n"):gmatch "([^\r\n]*)\r?\n?",
+    text = text:find("\n", 1, true) and text or text:gsub("\r", "\n"),
+    offset = 1,
     nodes = { ids = {}, by_id = {}, xyz = {} },
     elements = { ids = {}, by_id = {}, corners = {}, lines = {} },
     node_sets = {},

@@ -8,28 +8,32 @@ local GROUP_KINDS = { [0] = "point", "curve", "surface" }
 ---The next line's numbers, of which there must be `least`.
 local function numbers(draft, least)
   local values, line = {}, draft:next_line() or draft:fail "the file is cut off"
+  local count = 0
   for word in line:gmatch "%S+" do
-    values[#values + 1] = draft:number(word)
+    count = count + 1
+    values[count] = tonumber(word) or draft:number(word)
   end
-  return #values >= least and values or draft:fail("expected %d numbers, got %d", least, #values)
+  return count >= least and values or draft:fail("expected %d numbers, got %d", least, count)
 end
 
 local function add_element(draft, file, kind, id, values, first, groups)
   local dimension = CORNERS[kind] and 2 or LOWER_DIMENSIONS[kind]
   if dimension == 2 then
-    -- Version 2 repeats an element for each of its groups.
-    local key = file.version < 3 and table.concat(values, " ", math.min(first, #values))
-    if not (key and file.seen[key]) then
+    -- Version 2 writes an element once for each of its groups, one after the other.
+    local repeats = file.version < 3 and file.latest ~= nil and #file.latest == #values
+    for place = first, #values do
+      repeats = repeats and values[place] == file.latest[place]
+    end
+    if repeats then
+      id = draft.elements.ids[#draft.elements.ids]
+    else
       draft:add_element(id, values, first, CORNERS[kind])
     end
-    if key then
-      id = file.seen[key] or id
-      file.seen[key] = id
-    end
+    file.latest = values
   end
   for _, group in ipairs(dimension and groups or {}) do
-    local tag = math.abs(draft:integer(group))
-    local name = file.names[dimension .. " " .. tag] or GROUP_KINDS[dimension] .. tag
+    local names, tag = file.names[dimension], math.abs(draft:integer(group))
+    local name = names[tag] or (GROUP_KINDS[dimension] .. tag)
     if dimension == 2 then
       draft:add_to_set(draft.element_sets, name, id)
     else
@@ -51,8 +55,8 @@ end
 
 function sections.PhysicalNames(draft, file)
   for _ = 1, numbers(draft, 1)[1] do
-    local dimension, tag, name = (draft:next_line() or ""):match '^%s*(%d)%s+(%d+)%s+"(.*)"'
-    file.names[(dimension or draft:fail 'expected a dimension, a tag and a "name"') .. " " .. tag] = name
+    local dimension, tag, name = (draft:next_line() or ""):match '^%s*([0-3])%s+(%d+)%s+"(.*)"'
+    file.names[tonumber(dimension or draft:fail 'expected a dimension, a tag and a "name"')][tonumber(tag)] = name
   end
 end
 
@@ -112,7 +116,7 @@ end
 
 ---@param draft weft.MeshDraft
 return function(draft)
-  local file = { names = {}, groups = {}, seen = {} }
+  local file = { names = { [0] = {}, {}, {}, {} }, groups = {} }
   for line in draft.next_line, draft do
     local name = line:match "^%s*%$(%w+)"
     if not name or (not file.version and name ~= "MeshFormat" and name ~= "Comments") then

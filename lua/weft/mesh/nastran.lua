@@ -7,20 +7,23 @@ local HYPERMESH_KINDS = { ["1"] = "nodes", ["2"] = "elements" }
 ---An exponent may lack its E, as in -2.115-2, or have a D. A blank field is zero.
 local function real(draft, text)
   text = text or ""
-  return text == "" and 0 or draft:number((text:gsub("[dD]", "e"):gsub("([%d.])([+-]%d+)$", "%1e%2")))
+  return text == "" and 0 or tonumber(text) or draft:number((text:gsub("[dD]", "e"):gsub("([%d.])([+-]%d+)$", "%1e%2")))
 end
 
 ---Adds a line's data fields to `fields`, and returns its first field: a card's name, or a continuation mark.
 local function split(line, fields)
-  local free = line:find ","
-  line = line:gsub("([^\t]*)\t", function(before)
-    return before .. (" "):rep(8 - #before % 8)
-  end)
-  local cells = free and (line .. ","):gmatch "([^,]*),"
-  local name = (cells and cells() or line:sub(1, 8)):gsub("%s", "")
-  local width = name:find "%*" and 16 or 8
+  if line:find("\t", 1, true) then
+    line = line:gsub("([^\t]*)(\t?)", function(before, tab)
+      return before .. (" "):rep(#tab * (8 - #before % 8))
+    end)
+  end
+  local cells = line:find(",", 1, true) and (line .. ","):gmatch "([^,]*),"
+  local name = (cells and cells() or line:sub(1, 8)):match "%S+" or ""
+  local width, count = name:find("*", 1, true) and 16 or 8, #fields
   for start = 9, 72, width do
-    fields[#fields + 1] = (cells and (cells() or "") or line:sub(start, start + width - 1)):match "^%s*(.-)%s*$"
+    count = count + 1
+    local cell = cells and cells() or not cells and start <= #line and line:sub(start, start + width - 1)
+    fields[count] = cell and cell:match "^ *(.*%S)" or ""
   end
   return name
 end
@@ -89,7 +92,7 @@ end
 ---A SET does not say whether it lists nodes or elements. Where both fit, it is offered under a name for each.
 local function add_sets(draft, deck)
   for _, id in ipairs(util.names(deck.lists)) do
-    local found, name, kind = {}, deck.names[id] or "set" .. id, deck.kinds[id]
+    local found, name, kind = {}, deck.names[id] or ("set" .. id), deck.kinds[id]
     draft.line = deck.lists[id].line
     local text = table.concat(deck.lists[id], " ")
     add_list(draft, found, name, text:upper():find "^%s*ALL%s*$" and "1 THRU 99999999" or text)
@@ -107,7 +110,7 @@ local function add_sets(draft, deck)
     add_list(
       draft,
       draft.element_sets,
-      deck.component_names[id] or "component" .. id,
+      deck.component_names[id] or ("component" .. id),
       table.concat(deck.components[id], " ")
     )
   end
@@ -126,9 +129,10 @@ return function(draft)
     end
   end
   for whole_line in draft.next_line, draft do
-    local line = whole_line:match("^[^$]*"):upper()
+    local line = whole_line:sub(1, (whole_line:find("$", 1, true) or 0) - 1):upper()
+    local start = line:match "%S+"
     local set, list = line:match "^%s*SET%s+(%d+)%s*=(.*)"
-    if not line:find "%S" then
+    if not start then
       read_comment(draft, deck, whole_line)
     elseif set or continued_list then
       continued_list = continued_list or { line = draft.line }
@@ -137,11 +141,11 @@ return function(draft)
       end
       table.insert(continued_list, list or line)
       continued_list = (line:find ",%s*$" or line:find "THRU%s*$") and continued_list or nil
-    elseif line:find "^%s*INCLUDE" then
+    elseif start == "INCLUDE" then
       draft:fail "INCLUDE is not followed; export the mesh as one file"
-    elseif line:find "^%s*BEGIN%s+BULK" or line:find "^%s*ENDDATA" then
-      needs_end = line:find "BULK"
-    elseif card and (line:find "^[+*,\t]" or line:find "^        ") then
+    elseif start == "BEGIN" or start == "ENDDATA" then
+      needs_end = start == "BEGIN"
+    elseif card and (line:find "^[+*,\t]" or line:sub(1, 8) == "        ") then
       split(line, card)
     else
       finish_card()

@@ -124,7 +124,7 @@ end
 ---Seconds from the first stamp, with NaN for `false`. Where day and month could be either way round, the order is the
 ---one in which the recording passes midnight without a gap of a day.
 ---@param stamps (weft.Stamp|false)[]
----@param order? "dmy"|"mdy"
+---@param order? string "dmy" or "mdy"
 ---@param place fun(position: integer): string for messages
 ---@return number[] times
 ---@return weft.Clock

@@ -88,6 +88,7 @@ local function read_npy(path)
   return array_file("NumPy", values:rank() == 2 and values:unsqueeze(1) or values)
 end
 
+---@type table<string, fun(path: string, options: table): weft.FrameFile>
 local READERS = { tif = read_tiff, tiff = read_tiff, png = read_png, npy = read_npy }
 for _, extension in ipairs { "asc", "txt", "csv", "tsv", "dat" } do
   READERS[extension] = read_text
@@ -186,7 +187,7 @@ local function add_times(frames, stamps, options)
     frames.times = core.count_up(count):to "f64" / frame_rate
     note_gap(frames)
     local lag = stamped and stamped - frames.times
-    if lag and (lag:max() - lag:min()):item() > 1.05 then
+    if stamped and (lag:max() - lag:min()):item() > 1.05 then
       table.insert(
         frames.notes,
         ("the time stamps span %g s, but the frame rate gives %g s"):format(stamped[-1], frames.times[-1])

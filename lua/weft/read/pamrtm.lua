@@ -69,7 +69,7 @@ local function result_for(file, group, ids, absent)
   local sorted = own:take(1, order)
   local places = (ids:to "f64" - 0.5):bucket(sorted):minimum(#own):to "i64"
   local rows = values:reshape(#own, -1):take(1, order:take(1, places))
-  return core.ops.where(sorted:take(1, places):eq(ids):unsqueeze(2), rows, absent or 0 / 0)
+  return core.ops.where(sorted:take(1, places):eq(ids):unsqueeze(2), rows, absent or (0 / 0))
 end
 
 local function read_mesh(file, metres)
@@ -80,7 +80,7 @@ local function read_mesh(file, metres)
     file.read(shells .. "ic", true), file.read(shells .. "idele"), file.read(shells .. "pid")
   element_ids = corners:rank() == 2 and (element_ids or core.count_up(#corners) + 1):flatten():totable()
   if points:size() ~= 3 * #ids or not element_ids or #element_ids ~= #corners or corners:size(2) < 3 then
-    check.fail_in_file("%s is damaged: its nodes or elements do not match their ids", file.path)
+    return check.fail_in_file("%s is damaged: its nodes or elements do not match their ids", file.path)
   end
   local draft, part_ids = new_draft(file.path, ""), parts and parts:flatten():totable() or {}
   ids = ids:totable()
@@ -107,7 +107,7 @@ local function read_preform(file, result, metres)
   -- A permeability is a vector along its axis.
   result.kx = first and first:square():sum(2):sqrt() * metres ^ 2
   result.ky = second and second:square():sum(2):sqrt() * metres ^ 2
-  result.direction = first and first:size(2) == 3 and first * metres ^ 2 / result.kx:unsqueeze(2) or nil
+  result.direction = first and first:size(2) == 3 and first / first:square():sum(2):sqrt():unsqueeze(2) or nil
 end
 
 local function median_of_peaks(rows)

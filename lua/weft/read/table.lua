@@ -39,9 +39,9 @@ function Table:find(name)
   if type(name) == "number" then
     return self.names[name] and math.floor(name)
   end
-  check.value(self.path, "a column's name", name, "text")
+  local key = labels.key(check.value(self.path, "a column's name", name, "text"))
   for attempt, key_of in ipairs { as_written, labels.key, without_unit } do
-    local wanted, found = attempt == 1 and name or labels.key(name), nil
+    local wanted, found = attempt == 1 and name or key, nil
     for position, own in ipairs(self.names) do
       if key_of(own) == wanted and found then
         check.fail_in_file("%s: columns %d and %d are both named '%s'", self.path, found, position, name)

@@ -11,12 +11,12 @@ local WHERE = "rtm.fill"
 local SAMPLES_OF_A_FUNCTION = 2001
 local array_of = zones.array_of
 
----@alias weft.Schedule number|number[]|weft.Tensor|fun(time: number): number
+---@alias weft.Drive number|number[]|weft.Tensor|fun(time: number): number
 
 ---@class weft.Inlet
 ---@field nodes string|integer[]|weft.Tensor a set's name, numbers or a mask
----@field pressure? weft.Schedule in Pa over the vent; a list needs `times`
----@field flow_rate? weft.Schedule in m³/s, in place of the pressure
+---@field pressure? weft.Drive in Pa over the vent; a list needs `times`
+---@field flow_rate? weft.Drive in m³/s, in place of the pressure
 ---@field times? number[]|weft.Tensor in s; the value is linear between them and constant beyond
 ---@field duration? number in s; a function is sampled up to this time, and constant beyond
 ---@field opens? number|number[] in s; 0 by default

@@ -126,7 +126,7 @@ local function add_run(fields, position, path, plate, rig)
   fields.region[position], fields.properties[position] = sample(region, true):to "u8", properties
 end
 
----Reads PAM-RTM results as labelled runs. Without a rig, one is made from the first file, `pixels` along its longer side.
+---Reads PAM-RTM results as labelled runs. Without a rig, one is made from the first file, `pixels` long.
 ---@param source string|string[] a file, a folder or a list of files
 ---@param options? { rig?: weft.Rig|string, pixels?: integer }
 ---@return weft.DataSet

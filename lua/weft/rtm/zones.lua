@@ -100,6 +100,7 @@ end
 
 ---Overwrites what `given` states, within `mask`. `turn` is the angle of a stack's major axis within the stack.
 local function lay(where, columns, given, mask, count)
+  ---@type table<string, any>
   local stated = { turn = (given.kx or given.ky) and 0 }
   if given.plies then
     if given.kx or given.ky or given.vf or given.thickness then
@@ -121,7 +122,7 @@ end
 ---The values of each triangle. A later zone lies over an earlier one, and keeps what it does not state.
 ---@param where string
 ---@param options weft.FillOptions
----@return table<string, weft.Tensor> kx, ky, angle, vf, thickness and direction
+---@return table<string, weft.Tensor> columns # kx, ky, angle, vf, thickness and direction
 function zones.properties(where, options)
   local mesh, count = options.mesh, #options.mesh.triangles
   local zero, unset = core.tensor(0, "f64"), core.tensor(0 / 0, "f64")
