@@ -162,6 +162,28 @@ describe("vents:", function()
     assert.is_true(run.dry_spots[1].time < run.fill_time and run.fill_time < 1000)
   end)
 
+  it("distorted meshes in random fabrics keep their resin around dry spots", function()
+    local grid, spots = weft.mesh.grid { size = { 0.3, 0.2 }, cells = { 15, 10 } }, 0
+    for seed = 1, 40 do
+      local generator, count = weft.generator(seed), #grid.triangles
+      local mesh =
+        weft.mesh.new { nodes = grid.nodes + generator:rand(#grid.nodes, 2) * 0.008, triangles = grid.triangles }
+      local places = generator:permutation(#grid.nodes)
+      local run = fill {
+        mesh = mesh,
+        kx = generator:randn(count):exp() * 1e-10,
+        ky = generator:randn(count):exp() * 1e-10,
+        angle = generator:rand(count) * 180,
+        inlets = { { nodes = places[1], flow_rate = 1e-7 } },
+        vents = { places[2], places[3] },
+      }
+      within_share(1e-7 * run.fill_time, run.injected_volume, 1e-9)
+      within_share(run.filled_share * run.pore_volume, run.injected_volume, 1e-9)
+      spots = spots + #run.dry_spots
+    end
+    assert.is_true(spots > 40)
+  end)
+
   it("in random parts, a node fills only while air can leave it or its neighbourhood is wet", function()
     local mesh, spots = weft.mesh.grid { size = { 1, 1 }, cells = 14 }, 0
     local function neighbours(node)

@@ -73,6 +73,8 @@ describe("read.table", function()
     near({ 1500, 2, 12000, 3 }, read("a\tb\n1,500\t2\n12,000\t3\n", { decimal = "." }).values)
     fails("log.csv:3: column 'a' holds '1,234.5'", read, 'a,b\n1.5,2\n"1,234.5",3\n')
     fails("log.csv:3: a quote is never closed", read, 'a,b\n1,2\n3,"4\n')
+    fails("log.csv:2: cannot tell two columns from one", read, "T\n20,5\n21,25\n")
+    near({ 20.5, 21.25 }, read("T\n20,5\n21,25\n", { separator = ";" }):column "T")
     fails("UTF-16", read, "\255\254a\0,\0")
   end)
 

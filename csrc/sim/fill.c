@@ -89,14 +89,26 @@ static void join_gate(Fill *fill, int32_t node, int gate) {
   front_remove(&fill->front, slot);
 }
 
-static bool eliminate(Fill *fill, int32_t node) {
+// Cutting the links into a dry spot can leave negative links at its rim with nothing to balance them, so they go too.
+static void drop_negative_links(Fill *fill, int64_t slot, double *column) {
+  for (int64_t other = 0; other < fill->front.used; other++) column[other] = fmax(column[other], 0);
+  for (int gate = 0; gate < fill->gates.count; gate++) {
+    double *link = &gate_vector(fill, gate)[slot];
+    fill->gates.state[gate].to_front -= fmin(*link, 0);
+    *link = fmax(*link, 0);
+  }
+}
+
+static bool eliminate(Fill *fill, int32_t node, bool is_trapped) {
   Front *front = &fill->front;
   int gates = fill->gates.count;
   int64_t slot = front->slot_of[node];
   double *column = take_column(fill, node), from_gates = 0;
+  if (is_trapped) drop_negative_links(fill, slot, column);
   // Taking the pivot as the sum of its row avoids all cancellation, and conserves the resin.
   for (int gate = 0; gate < gates; gate++) from_gates += gate_vector(fill, gate)[slot];
   double pivot = fill->kernels->sum(front, column) + from_gates;
+  if (is_trapped && pivot == 0) pivot = 1;  // it has no links left, so any pivot takes it out
   if (!(pivot > 0))
     return FAIL("the flow cannot be resolved at node %d; the permeabilities are too far apart", node + 1);
 
@@ -132,7 +144,7 @@ static bool complete_node(Fill *fill, int32_t node) {
   if (fill->result->filled) fill->result->filled[node] = 1;
   fill->unfilled -= is_linked(&fill->graph, node);
   int gate = fill->problem->network.gate[node];
-  if (gate < 0) return eliminate(fill, node);
+  if (gate < 0) return eliminate(fill, node, false);
   join_gate(fill, node, gate);
   return true;
 }
@@ -155,7 +167,7 @@ static bool trap_air(void *context, const int32_t *nodes, int64_t count) {
       record_partial(fill, nodes[i]);
   }
   for (int64_t i = 0; i < count; i++)
-    if (slot_of[nodes[i]] >= 0 && !eliminate(fill, nodes[i])) return false;
+    if (slot_of[nodes[i]] >= 0 && !eliminate(fill, nodes[i], true)) return false;
   return true;
 }
 

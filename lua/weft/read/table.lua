@@ -231,6 +231,13 @@ return function(path, options)
   end
   found:check_widths(layout.names and "the header has" or "the rows above have", layout.names ~= nil)
   found:settle_decimal_mark(options.decimal)
+  local could_be_one = layout.separator == "," and layout.columns == 2 and found.counts.whole == found.values:size()
+  if could_be_one and not (options.separator or layout.names) and layout.preamble:find "^[^,]+$" then
+    check.fail_in_file(
+      '%s: cannot tell two columns from one with decimal commas; pass separator = "," for two, or ";" for one',
+      found:place(1)
+    )
+  end
   for position = 1, layout.columns do
     local name = layout.names and layout.names[position] or ""
     names[position] = name ~= "" and name or ("%d"):format(position)

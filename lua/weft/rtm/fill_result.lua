@@ -35,7 +35,7 @@ local function dry_spots_of(mesh, arrays, count)
   if count == 0 then
     return spots
   end
-  local inside, dry_area = arrays.spot:nonzero(), arrays.area * (1 - arrays.filled:clamp(0, 1))
+  local inside, dry_area = arrays.spot:nonzero(), arrays.area * (1 - arrays.filled)
   local numbers, points = arrays.spot:take(1, inside), mesh:points()
   for number = 1, count do
     local nodes = inside:masked(numbers:eq(number))
@@ -151,7 +151,7 @@ return function(context, arrays, fill_time, injected_volume, pore_volume, spot_c
     injected_volume = injected_volume,
     pore_volume = pore_volume,
   }, Result)
-  self.filled_share = ((self.filled * arrays.area):sum() / arrays.area:sum()):item()
+  self.filled_share = ((arrays.filled * arrays.area):sum() / arrays.area:sum()):item()
   self.warnings = warnings_of(self, context)
   return self
 end
