@@ -187,7 +187,7 @@ local function add_times(frames, stamps, options)
     frames.times = core.count_up(count):to "f64" / frame_rate
     note_gap(frames)
     local lag = stamped and stamped - frames.times
-    if stamped and (lag:max() - lag:min()):item() > 1.05 then
+    if stamped and lag and (lag:max() - lag:min()):item() > 1.05 then
       table.insert(
         frames.notes,
         ("the time stamps span %g s, but the frame rate gives %g s"):format(stamped[-1], frames.times[-1])
