@@ -21,7 +21,12 @@ local function radial_time(radius, inlet, mobility)
 end
 
 describe("the plate simulator", function()
-  for _, inlet in ipairs { { radius = 0.0065 }, { radius = 0.005, x = 0.0013, y = -0.0007 } } do
+  for _, inlet in ipairs {
+    { radius = 0.0065 },
+    { radius = 0.005, x = 0.0013, y = -0.0007 },
+    { radius = 0.002 },
+    { radius = 0.0005 },
+  } do
     it(("is within 1%% of the exact radius, from an inlet of %g m"):format(inlet.radius), function()
       local fields = util.merge(
         support.small_rig(),

@@ -9,7 +9,8 @@ describe("the examples in", function()
       for example in text:gmatch '```lua\n(local weft = require "weft"\n.-)```' do
         local folder = support.folder()
         support.write(folder .. "/example.lua", example)
-        local output, status = support.shell(("cd %s && %s %s/bin/weft run example.lua"):format(folder, support.interpreter, root))
+        local output, status =
+          support.shell(("cd %s && %s %s/bin/weft run example.lua"):format(folder, support.interpreter, root))
         assert.equal(0, status, output)
       end
       for target in text:gmatch "%]%(([^)#]+)" do

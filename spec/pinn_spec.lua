@@ -14,7 +14,14 @@ local function nested(model, points, alpha)
       return weft.grad(first:select(2, axis):sum(), points, { graph = true }):select(2, other)
     end
     local xx = second(1, 1)
-    for name, values in pairs { value = output:select(2, column), x = first:select(2, 1), xx = xx, xt = second(1, 3), drift = 2 * first:select(2, 2) - first:select(2, 3), heat = first:select(2, 3) - alpha * (xx + 3 * second(2, 2)) } do
+    for name, values in pairs {
+      value = output:select(2, column),
+      x = first:select(2, 1),
+      xx = xx,
+      xt = second(1, 3),
+      drift = 2 * first:select(2, 2) - first:select(2, 3),
+      heat = first:select(2, 3) - alpha * (xx + 3 * second(2, 2)),
+    } do
       by_name[name] = by_name[name] or {}
       by_name[name][column] = values
     end
@@ -27,7 +34,8 @@ end
 
 local function check_model(model, parameters)
   local points, alpha = weft.generator(1):rand(131, 3, F64) + 0.1, weft.generator(2):rand(131, F64)
-  local wanted = { x = "x", xx = "xx", xt = "xt", drift = { y = 2, t = -1 }, heat = { t = 1, xx = -alpha, yy = -3 * alpha } }
+  local wanted =
+    { x = "x", xx = "xx", xt = "xt", drift = { y = 2, t = -1 }, heat = { t = 1, xx = -alpha, yy = -3 * alpha } }
   local gradients = {}
   local expected, found = nested(model, points, alpha), pinn.derivatives(model, points, wanted, AXES)
   for position, results in ipairs { expected, found } do
@@ -54,7 +62,11 @@ describe("jets", function()
 
   it("agree through a user's own function, with constant features, products and wide layers", function()
     weft.seed(2)
-    local parts = nn.sequential({ pinn.fourier { 2, 5, scale = 1 }, nn.sequential { nn.dense(10, 8), nn.tanh() }, nn.mlp { 8, 300, 1, activation = "elu" } }):to "f64"
+    local parts = nn.sequential({
+      pinn.fourier { 2, 5, scale = 1 },
+      nn.sequential { nn.dense(10, 8), nn.tanh() },
+      nn.mlp { 8, 300, 1, activation = "elu" },
+    }):to "f64"
     local features = weft.randn(131, 4, { dtype = "f64", grad = true })
     local parameters = parts:parameters()
     table.insert(parameters, features)
@@ -67,14 +79,23 @@ describe("jets", function()
   end)
 
   it("come back in physical units", function()
-    local field = pinn.field { { "x", 2, 6 }, { "t", 0, 100 }, output = { 10, 30 }, net = function(points)
-      local x, t = pinn.columns(points)
-      return x * x + t
-    end }
+    local field = pinn.field {
+      { "x", 2, 6 },
+      { "t", 0, 100 },
+      output = { 10, 30 },
+      net = function(points)
+        local x, t = pinn.columns(points)
+        return x * x + t
+      end,
+    }
     local u = pinn.derivatives(field, weft.tensor({ { 5, 75 } }, F64), { xx = "xx", t = "t" })
     near({ 27.5, 5, 0.2 }, { u.value:item(), u.xx:item(), u.t:item() })
     local edge = field:sample(500, { t = 100 })
-    near({ 2, 6, 100 }, { edge:select(2, 1):min():item(), edge:select(2, 1):max():item(), edge:select(2, 2):min():item() }, 0.02)
+    near(
+      { 2, 6, 100 },
+      { edge:select(2, 1):min():item(), edge:select(2, 1):max():item(), edge:select(2, 2):min():item() },
+      0.02
+    )
   end)
 
   it("refuse what they cannot carry", function()
@@ -92,7 +113,9 @@ describe("a fused chain of dense layers", function()
   it("gives the values and gradients of its layers one by one", function()
     weft.seed(1)
     for dtype, tolerance in pairs { f64 = 1e-12, f32 = 1e-4 } do
-      local model, x = nn.mlp({ 5, 33, 16, 3, activation = "leaky_relu" }):to(dtype), weft.randn(7, 41, 5, { dtype = dtype, grad = true })
+      local model, x =
+        nn.mlp({ 5, 33, 16, 3, activation = "leaky_relu" }):to(dtype),
+        weft.randn(7, 41, 5, { dtype = dtype, grad = true })
       local inputs, plain = model:parameters(), x
       table.insert(inputs, x)
       for _, layer in ipairs(model) do

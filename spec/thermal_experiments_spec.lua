@@ -19,24 +19,34 @@ local function ideal_experiment(quality, resistance)
     resistance = resistance,
   }
   local times, initial = weft.range(0, 17), weft.linspace(125, 135, 65):expand(65, 65)
-  local frames = process.simulate(stamping, initial, { times = times:totable(), heights = { 1 } }).temperature:squeeze(2)
-  return util.merge(stamping, { name = "ideal", origin = "synthetic", material = "PPGF", frames = frames, times = times:to "f64" - 2 })
+  local frames =
+    process.simulate(stamping, initial, { times = times:totable(), heights = { 1 } }).temperature:squeeze(2)
+  return util.merge(
+    stamping,
+    { name = "ideal", origin = "synthetic", material = "PPGF", frames = frames, times = times:to "f64" - 2 }
+  )
 end
 
 describe("registration", function()
   it("finds the sheet, the mould, the contact and the clamps of stand-in recordings", function()
-    local results = laboratory.each({ counts = { 1, 1 }, grid = 65, seed = 3, progress = false }, function(recording, truth)
-      local experiment = thermal.register(recording)
-      local found = experiment.found
-      assert.is_true((weft.tensor(found.corners) - truth.corners):abs():max():item() < 1)
-      assert.is_true((weft.tensor(found.mould_place) - truth.mould_place):abs():lt({ 2e-3, 2e-3, 2 }):all())
-      assert.near(truth.contact_time, found.contact_time, 0.35)
-      assert.near(truth.logger_contact_time, found.logger_contact_time, 0.35)
-      assert.near(truth.stamping.mould_temperature, experiment.mould_temperature, 0.1)
-      local masked = experiment.frames[1]:is_nan()
-      assert.same({ true, true, false }, { masked:get(33, 1), masked:get(33, 65), masked:slice({}, { 10, 55 }):any() })
-      return true
-    end)
+    local results = laboratory.each(
+      { counts = { 1, 1 }, grid = 65, seed = 3, progress = false },
+      function(recording, truth)
+        local experiment = thermal.register(recording)
+        local found = experiment.found
+        assert.is_true((weft.tensor(found.corners) - truth.corners):abs():max():item() < 1)
+        assert.is_true((weft.tensor(found.mould_place) - truth.mould_place):abs():lt({ 2e-3, 2e-3, 2 }):all())
+        assert.near(truth.contact_time, found.contact_time, 0.35)
+        assert.near(truth.logger_contact_time, found.logger_contact_time, 0.35)
+        assert.near(truth.stamping.mould_temperature, experiment.mould_temperature, 0.1)
+        local masked = experiment.frames[1]:is_nan()
+        assert.same(
+          { true, true, false },
+          { masked:get(33, 1), masked:get(33, 65), masked:slice({}, { 10, 55 }):any() }
+        )
+        return true
+      end
+    )
     assert.equal(2, #results)
   end)
 
@@ -45,7 +55,14 @@ describe("registration", function()
       return 1 / (math.exp(0.01438777 / (4e-6 * (celsius + 273.15))) - 1)
     end
     local seen = 0.01438777 / (4e-6 * math.log(1 + 1 / (0.8 * radiance(200) + 0.2 * radiance(25)))) - 273.15
-    near(200, camera.correct_emissivity(weft.tensor(seen, support.F64), { camera = 1, sheet = 0.8, wavelength = 4e-6, reflected = 25 }), 1e-9)
+    near(
+      200,
+      camera.correct_emissivity(
+        weft.tensor(seen, support.F64),
+        { camera = 1, sheet = 0.8, wavelength = 4e-6, reflected = 25 }
+      ),
+      1e-9
+    )
     local frames = weft.generator(1):rand(2, 20, 20) * 200
     assert.is_false(camera.mask_saturated(frames):is_nan():any())
     assert.same(frames:ge(150):totable(), camera.mask_saturated(frames:minimum(150)):is_nan():totable())
@@ -70,7 +87,12 @@ describe("a folder of experiments", function()
       weft.write_json(folder .. "/PPGF-1/setup.json", util.merge({ material = "PPGF" }, changes))
       return thermal.read_experiments(folder)[1]
     end
-    local stated = read_with { contact_time = 2.5, mould_place = { 0.1, 0.1 }, mould_temperature = 40, masks = { { 0, 0, 0.1, 0.01 } } }
+    local stated = read_with {
+      contact_time = 2.5,
+      mould_place = { 0.1, 0.1 },
+      mould_temperature = 40,
+      masks = { { 0, 0, 0.1, 0.01 } },
+    }
     near({ -2.5, 40, 0.0625 }, { stated.times[1], stated.mould_temperature, stated.polygon[1][1] })
     assert.is_true(stated.frames:slice({}, 1, { 1, 15 }):is_nan():all())
     fails("did you mean 'thickness'?", read_with, { thicknes = 1 })

@@ -7,7 +7,8 @@ local fails, near, thermal = support.fails, support.near, weft.thermal
 
 local function waves(count, rows, columns)
   local phase = weft.generator(rows):rand(count, 1, 1) * 6
-  return 0.5 + 0.45 * (weft.linspace(0, 3, columns) + phase):sin() * (weft.linspace(0, 2, rows):unsqueeze(2) + 2 * phase):cos()
+  return 0.5
+    + 0.45 * (weft.linspace(0, 3, columns) + phase):sin() * (weft.linspace(0, 2, rows):unsqueeze(2) + 2 * phase):cos()
 end
 
 local function campaign(options)
@@ -27,7 +28,10 @@ end
 
 describe("the VAE", function()
   it("has the sizes of the paper's tables", function()
-    assert.same({ 2435729, 12 * 8 * 128 }, { thermal.vae(161, 161):parameter_count(), thermal.vae(91, 59).decoder[1].weight:size(2) })
+    assert.same(
+      { 2435729, 12 * 8 * 128 },
+      { thermal.vae(161, 161):parameter_count(), thermal.vae(91, 59).decoder[1].weight:size(2) }
+    )
   end)
 
   it("learns a few images, samples new ones, and interpolates", function()
@@ -45,7 +49,10 @@ describe("the thermal campaign", function()
   local cases = campaign {}
 
   it("has the paper's times and heights, and depends on its seed alone", function()
-    assert.same({ 20, { 5, 33, 33 }, { 11, 5, 33, 33 } }, { cases:size(), cases.frames[1]:shape(), cases.temperature[1]:shape() })
+    assert.same(
+      { 20, { 5, 33, 33 }, { 11, 5, 33, 33 } },
+      { cases:size(), cases.frames[1]:shape(), cases.temperature[1]:shape() }
+    )
     near(cases.frames[1][5], cases.temperature[1]:slice(1, 5), 0)
     near(cases.temperature[20], campaign({}).temperature[20], 0)
     local vf_effect = weft.tensor(cases.actual):select(2, 1) / weft.tensor(cases.nominal):select(2, 1)
@@ -53,8 +60,19 @@ describe("the thermal campaign", function()
   end)
 
   it("takes a user's own material, which radiates", function()
-    local own = { name = "CF", conductivity = 0.6, in_plane_conductivity = 4, density = 1550, heat_capacity = 1100, emissivity = 0.8 }
-    local wide = campaign { sheets = { { material = own, thickness = 3e-3, temperature = 300, resistance = { 0, 1e-3 } } }, count = 1, preset = "radiating" }
+    local own = {
+      name = "CF",
+      conductivity = 0.6,
+      in_plane_conductivity = 4,
+      density = 1550,
+      heat_capacity = 1100,
+      emissivity = 0.8,
+    }
+    local wide = campaign {
+      sheets = { { material = own, thickness = 3e-3, temperature = 300, resistance = { 0, 1e-3 } } },
+      count = 1,
+      preset = "radiating",
+    }
     assert.same({ 0.6, 1550 * 1100, 4, 0.8 }, wide.nominal[1])
     near(wide.temperature[1][1], thermal.predict(thermal.local_net(), wide, 1, { times = { 0 } }), 5e-4)
   end)
@@ -71,25 +89,35 @@ describe("models of temperature", function()
     local model = thermal.local_net()
     model.net[#model.net].weight:detach():set(weft.randn(64, 2))
     for frames = 1, 5 do
-      assert.is_true((thermal.predict(model, test, 1, { times = { 0 }, frames = frames }) - test.temperature[1][1]):abs():max():item() < 0.1)
+      assert.is_true(
+        (thermal.predict(model, test, 1, { times = { 0 }, frames = frames }) - test.temperature[1][1])
+          :abs()
+          :max()
+          :item() < 0.1
+      )
     end
   end)
 
   for _, on_nodes in ipairs { false, true } do
-    it("have no residual for an exact solution, with sideways terms by " .. (on_nodes and "differences" or "jets"), function()
-      local function exact(_, batch, pixels)
-        local by_case = require("weft.thermal.points").by_case
-        local through, capacity = weft.pinn.columns(by_case(batch.actual, pixels))
-        local wave, across = math.pi / by_case(batch.thickness, pixels), 2 * math.pi / 0.207
-        return function(points)
-          local x, _, z, t = weft.pinn.columns(points)
-          -- The second term decays sideways only, so slowly that it needs a large amplitude to count.
-          return 50 * (z * wave):cos() * (t * (-wave:square() * through / capacity)):exp() + 1e3 * (x * across):cos() * (t * (-(across ^ 2) * through / capacity)):exp()
+    it(
+      "have no residual for an exact solution, with sideways terms by " .. (on_nodes and "differences" or "jets"),
+      function()
+        local function exact(_, batch, pixels)
+          local by_case = require("weft.thermal.points").by_case
+          local through, capacity = weft.pinn.columns(by_case(batch.actual, pixels))
+          local wave, across = math.pi / by_case(batch.thickness, pixels), 2 * math.pi / 0.207
+          return function(points)
+            local x, _, z, t = weft.pinn.columns(points)
+            -- The second term decays sideways only, so slowly that it needs a large amplitude to count.
+            return 50 * (z * wave):cos() * (t * (-wave:square() * through / capacity)):exp()
+              + 1e3 * (x * across):cos() * (t * (-(across ^ 2) * through / capacity)):exp()
+          end
         end
+        local residual =
+          losses.collocation(probe_of(setmetatable({ on_nodes = on_nodes }, { __call = exact })), 200, true)
+        assert.is_true(residual:abs():max():item() < 0.005)
       end
-      local residual = losses.collocation(probe_of(setmetatable({ on_nodes = on_nodes }, { __call = exact })), 200, true)
-      assert.is_true(residual:abs():max():item() < 0.005)
-    end)
+    )
   end
 
   it("never see H/4 or 3H/4 after t = 0", function()
@@ -116,11 +144,24 @@ describe("models of temperature", function()
   it("PINN-SE trains with every option, and both models load from their files", function()
     weft.seed(1)
     local model, path = thermal.pinn_se { cases = train }, support.folder() .. "/model.safetensors"
-    local history = weft.train(thermal.training { model = model, data = train, validation = test, steps = 12, threshold = 1e3, adaptive = true, flux = true, progress = false })
+    local history = weft.train(thermal.training {
+      model = model,
+      data = train,
+      validation = test,
+      steps = 12,
+      threshold = 1e3,
+      adaptive = true,
+      flux = true,
+      progress = false,
+    })
     assert.is_true(history.best_epoch > 0 and model.notes.physics_weight > 0.5)
     for _, saved in ipairs { model, thermal.local_net() } do
       weft.nn.save(path, saved)
-      near(thermal.predict(saved, test, 2, { times = { 3.5 } }), thermal.predict(weft.nn.load(path), test, 2, { times = { 3.5 } }), 0)
+      near(
+        thermal.predict(saved, test, 2, { times = { 3.5 } }),
+        thermal.predict(weft.nn.load(path), test, 2, { times = { 3.5 } }),
+        0
+      )
     end
     fails("the first 10 s of contact", thermal.predict, model, test, 1, { times = { 11 } })
   end)
@@ -134,7 +175,11 @@ describe("models of temperature", function()
     near(errors:mean(), scores.mae_c, 1e-5)
     near((100 * errors / weft.stack(test.temperature)):mean(), scores.mape_percent, 1e-5)
     near(errors:mean({ 4, 5 }):sort(1)[2], scores.across_cases.absolute.median, 1e-5) -- the 2nd of 4, not a midpoint
-    near(errors:select(3, 5):flatten(3):sort():select(3, math.ceil(0.9 * 33 * 33)), scores.top_surface.absolute.p90, 1e-4)
+    near(
+      errors:select(3, 5):flatten(3):sort():select(3, math.ceil(0.9 * 33 * 33)),
+      scores.top_surface.absolute.p90,
+      1e-4
+    )
     near({ 2, 1, 3 }, weft.metrics.errors(weft.tensor { 1, 9, 3 }, weft.tensor { 0, 0 / 0, 0 }))
   end)
 end)
@@ -155,7 +200,8 @@ describe("Algorithm 1", function()
   end)
 
   it("follows the paper's rates, and a time scale only shortens it", function()
-    local plain, scaled = thermal.algorithm_one { threshold = 1 }, thermal.algorithm_one { threshold = 1, time_scale = 50 }
+    local plain, scaled =
+      thermal.algorithm_one { threshold = 1 }, thermal.algorithm_one { threshold = 1, time_scale = 50 }
     for step = 1, 5000 do
       plain:update(0)
       if step % 50 == 0 then

@@ -22,7 +22,8 @@ describe("the recipe", function()
   local slow = os.getenv "WEFT_SLOW_TESTS" and it or pending
 
   slow("thermal/pipeline goes from a folder to a report, and scores experiments that no fit has seen", function()
-    local metrics, out = metrics_of("thermal/pipeline runs=14 steps=200 tune_steps=20 vae_steps=150 experiments=" .. lab)
+    local metrics, out =
+      metrics_of("thermal/pipeline runs=14 steps=200 tune_steps=20 vae_steps=150 experiments=" .. lab)
     assert.is_true(metrics.mae_c < 1)
     assert.same({ 1, 3 }, { #metrics.experiments.held_out.names, #metrics.experiments.in_the_fits.names })
     assert.matches("held-out experiments (synthetic)", support.read(out .. "/report.html"), 1, true)
@@ -54,6 +55,8 @@ describe("the recipe", function()
       lines[#lines + 1] = ("%g,%.9f,%.9f"):format(x, exact(x, 0.2), exact(x, 0.8))
     end
     local reference = support.write(support.folder() .. "/exact.csv", table.concat(lines, "\n"))
-    assert.is_true(metrics_of("basics/burgers points=1000 rounds=3 steps=200 reference=" .. reference).relative_l2_error < 0.03)
+    assert.is_true(
+      metrics_of("basics/burgers points=1000 rounds=3 steps=200 reference=" .. reference).relative_l2_error < 0.03
+    )
   end)
 end)

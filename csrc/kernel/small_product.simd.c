@@ -10,7 +10,8 @@ typedef struct {
   int64_t step;
 } Fetch;
 
-ALWAYS_INLINE void multiply_tile(const SmallProduct *p, Fetch *fetch, int64_t row, int64_t column, int rows, int64_t vectors) {
+ALWAYS_INLINE void multiply_tile(const SmallProduct *p, Fetch *fetch, int64_t row, int64_t column, int rows,
+                                 int64_t vectors) {
   const int64_t a_row = p->a_row, a_step = p->a_step, b_row = p->b_row, out_row = p->out_row;
   const real *a = (const real *)p->a + row * a_row, *b = (const real *)p->b + column;
   real *out = (real *)p->out + row * out_row + column;

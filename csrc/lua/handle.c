@@ -54,7 +54,8 @@ bool is_tensor(lua_State *L, int index) { return to_handle(L, index) != NULL; }
 
 static Slot *check_slot(lua_State *L, int index, const char *name) {
   const Handle *handle = to_handle(L, index);
-  if (!handle && lua_istable(L, index) && luaL_getmetafield(L, index, "is_jet")) RAISE(L, "this operation cannot take a jet");
+  if (!handle && lua_istable(L, index) && luaL_getmetafield(L, index, "is_jet"))
+    RAISE(L, "this operation cannot take a jet");
   if (!handle) RAISE(L, "%s must be a tensor, got %s", name, describe(L, index));
   if (!handle->slot || !handle->slot->tensor)
     RAISE(L, "%s was freed when its weft.scope or training step ended; return it from there, or call :keep() on it",

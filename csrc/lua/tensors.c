@@ -81,7 +81,8 @@ Tensor *check_operand(lua_State *L, int index, const char *name) {
   int type = lua_type(L, index);
   bool is_object = type == LUA_TTABLE && lua_getmetatable(L, index);
   if (is_object) lua_pop(L, 1);
-  if (is_object || (type != LUA_TNUMBER && type != LUA_TBOOLEAN && type != LUA_TTABLE)) return check_tensor(L, index, name);
+  if (is_object || (type != LUA_TNUMBER && type != LUA_TBOOLEAN && type != LUA_TTABLE))
+    return check_tensor(L, index, name);
   Tensor *tensor;
   if (type == LUA_TNUMBER) {
     tensor = tensor_number(lua_tonumber(L, index));

@@ -8,6 +8,7 @@
 
 // Channels narrower than a pixel are resolved on this many samples a side.
 enum { SAMPLES = 8, HALF = SAMPLES / 2 };
+static const double SMALLEST_DRAWN = 2.5;
 
 // The first of `count` samples whose centre is at or past `position`, which counts samples from the middle.
 static int64_t sample_from(double position, int64_t count) {
@@ -124,11 +125,27 @@ static double share_outside(double x, double y, double radius) {
   return (double)outside / (SAMPLES * SAMPLES);
 }
 
+// In pixels. A smaller inlet is drawn at this size, and the ring between the two is taken as exact radial flow.
+static double drawn_radius(const Plate *plate) { return fmax(plate->inlet_radius / plate->pixel, SMALLEST_DRAWN); }
+
+static double mean_permeability(const Region *region) {
+  return sqrt(region->kxx * region->kyy - region->kxy * region->kxy);
+}
+
+// The exposure that fills the ring out to a pixel, or all of it for pixels beyond.
+static double ring_exposure(const Plate *plate, const Region *base, int64_t node) {
+  double x, y, inner = plate->inlet_radius;
+  from_inlet(plate, node, &x, &y);
+  double outer = fmax(plate->pixel * fmin(sqrt(x * x + y * y), drawn_radius(plate)), inner);
+  return base->porosity * (outer * outer * (2 * log(outer / inner) - 1) + inner * inner) /
+         (4 * mean_permeability(base));
+}
+
 // Shortens each link out of the inlet to the part outside the true circle, which removes the staircase.
 static void connect_circle(Builder *builder) {
   const Plate *plate = builder->plate;
   Network *network = &builder->network;
-  double true_radius = plate->inlet_radius / plate->pixel, radius = fmax(true_radius, 1), x, y, total = 0;
+  double true_radius = plate->inlet_radius / plate->pixel, radius = drawn_radius(plate), x, y, total = 0;
   for (int64_t node = 0; node < plate->rows * plate->columns; node++) {
     from_inlet(plate, node, &x, &y);
     if (x * x + y * y <= radius * radius) network->gate[node] = 0;
@@ -147,9 +164,7 @@ static void connect_circle(Builder *builder) {
     total += link->conductance;
   }
   if (radius == true_radius) return;
-  // An inlet smaller than a pixel is drawn at one pixel, with the missing ring as a resistance in series.
-  const Region *base = builder->regions;
-  double ring = log(radius / true_radius) / (2 * M_PI * sqrt(base->kxx * base->kyy - base->kxy * base->kxy));
+  double ring = log(radius / true_radius) / (2 * M_PI * mean_permeability(builder->regions));
   for (Link *link = network->links; link < network->links + network->link_count; link++)
     if (network->gate[link->a] != network->gate[link->b]) link->conductance /= 1 + total * ring;
 }
@@ -200,6 +215,8 @@ bool plate_fill(const Plate *plate, const Region *regions, int count, const floa
       .stop_time = INFINITY, .gate_count = 1,   .gates = &(Gate){unit, .switch_count = 1, .switches = &zero}};
   FillResult result = {.full_time = times, .half_time = times + pixels + 1, .peak_pressure = &(double){0}};
   if (!fill_network(&problem, &result)) return false;
-  for (int64_t node = 0; node < pixels; node++) exposure[node] = (float)result.half_time[node];
+  bool has_ring = plate->inlet == CIRCULAR_INLET && plate->inlet_radius < SMALLEST_DRAWN * plate->pixel;
+  for (int64_t node = 0; node < pixels; node++)
+    exposure[node] = (float)(result.half_time[node] + (has_ring ? ring_exposure(plate, regions, node) : 0));
   return true;
 }

@@ -18,7 +18,8 @@ local jet = {}
 ---@field stack weft.Tensor {channels, points, features}
 ---@field tail? weft.Tensor further features that are constant, kept apart so that a dense layer can skip their zeros
 ---@field [string] any the tensor methods that jets support
-local Jet = { is_jet = true } -- the core looks for this field, to name a jet in its messages
+local Jet = {}
+rawset(Jet, "is_jet", true) -- the core looks for this field, to name a jet in its messages
 
 function Jet.__index(_, name)
   if Jet[name] == nil and core.methods[name] then
@@ -190,7 +191,7 @@ for _, name in ipairs { "sum", "mean" } do
 end
 
 ---weft.concat, for lists that may hold jets.
----@param list (weft.Tensor|weft.Jet)[]
+---@param list any[] tensors or jets
 ---@param axis? integer
 ---@return any
 function jet.concat(list, axis)

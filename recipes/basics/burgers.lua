@@ -13,7 +13,8 @@ local p, run = weft.recipe({
 }, ...)
 local reference = p.reference and weft.read.table(p.reference, { header = false }).values
 
-local field = pinn.field({ { "x", -1, 1 }, { "t", 0, 1 }, net = nn.mlp { 2, 20, 20, 20, 20, 1, activation = "tanh" } }):to "f64"
+local field =
+  pinn.field({ { "x", -1, 1 }, { "t", 0, 1 }, net = nn.mlp { 2, 20, 20, 20, 20, 1, activation = "tanh" } }):to "f64"
 
 -- The initial and boundary values hold by construction.
 local function solution(points)
@@ -43,7 +44,8 @@ local t = reference and reference:slice(1, { 2 }) or weft.linspace(0, 1, 100, { 
 local grid = weft.stack({ x:unsqueeze(2):expand(#x, #t), t:expand(#x, #t) }, 3):reshape(-1, 2)
 local u, metrics = field:evaluating(solution, grid):reshape(#x, #t), { loss = losses[#losses], steps = optimizer.count }
 local axes = { extent = { t[1], t[-1], x[1], x[-1] }, x_label = "t", y_label = "x", diverging = true, width = 120 }
-local panels = { weft.plot.lines { { y = losses }, x_label = "round", y_label = "mean squared residual", log_y = true } }
+local panels =
+  { weft.plot.lines { { y = losses }, x_label = "round", y_label = "mean squared residual", log_y = true } }
 local function draw(title, values)
   axes.title, axes.values = title, values
   panels[#panels + 1] = weft.plot.map(axes)

@@ -12,7 +12,8 @@ local p, run = weft.recipe({
 
 local width, height, conductivity, h = 0.6, 1, 52, 750
 local net = nn.mlp { 3, 20, 20, 20, 1, activation = "tanh" }
-local field = pinn.field({ { "x", 0, width }, { "y", 0, height }, { "corner", -0.1, 0.1 }, net = net, output = { -200, 200 } })
+local field =
+  pinn.field({ { "x", 0, width }, { "y", 0, height }, { "corner", -0.1, 0.1 }, net = net, output = { -200, 200 } })
 field:to "f64"
 
 -- Where the held edge meets a cooled one, the temperature goes as y log r, so the network is also given log r.
@@ -31,7 +32,7 @@ end
 local inside = sample(p.points)
 local insulated, side, far = sample(200, { x = 0 }), sample(400, { x = width }), sample(200, { y = height })
 
--- Each term is scaled to kelvins. Near the corner, a weight that falls with r keeps the singular curvature from taking over.
+-- Each term is scaled to kelvins. The weight falls near the corner, where the curvature is singular.
 local weight = ((inside - { width, 0 }):square():sum(2, { keep = true }):sqrt() * 0.3):minimum(0.06)
 local loss = weft.optim.broyden(field:parameters()):minimize(function()
   local at_side, at_far = derivatives(side, { x = "x" }), derivatives(far, { y = "y" })
@@ -47,5 +48,7 @@ print(summary)
 local grid = weft.mesh.grid({ size = { width, height }, cells = { 60, 100 } }).nodes
 local map = field:evaluating(temperature, grid):reshape(101, 61)
 run.report:text(summary)
-run.report:figure(weft.plot.map { map, unit = "°C", extent = { 0, width, 0, height }, x_label = "x (m)", y_label = "y (m)" })
+run.report:figure(
+  weft.plot.map { map, unit = "°C", extent = { 0, width, 0, height }, x_label = "x (m)", y_label = "y (m)" }
+)
 run:finish { temperature_c = found, loss = loss }

@@ -21,7 +21,15 @@ local rows = { { "Material", "A (m² K/W)", "B (m² K/W)", "Error under the moul
 for i, sheet in ipairs(sheets) do
   local name, a, b = thermal.material(sheet.material).name, sheet.resistance[1], sheet.resistance[2]
   rows[i + 1] = { name, ("%.3g"):format(a), ("%.3g"):format(b), ("%.2f"):format(sheet.fit_error) }
-  print(("%s (%s): A = %s and B = %s m² K/W, which leave %s °C"):format(name, experiments[1].origin, rows[i + 1][2], rows[i + 1][3], rows[i + 1][4]))
+  print(
+    ("%s (%s): A = %s and B = %s m² K/W, which leave %s °C"):format(
+      name,
+      experiments[1].origin,
+      rows[i + 1][2],
+      rows[i + 1][3],
+      rows[i + 1][4]
+    )
+  )
 end
 run.report:heading(("Fit on %d experiments (%s)"):format(#experiments, experiments[1].origin)):table(rows)
 
@@ -31,8 +39,16 @@ for _, experiment in ipairs(experiments) do
   qualities[experiment.name], found[experiment.name] = quality, experiment.found
   local note = uniform and " Its contact is uniform, so its quality is 1 everywhere." or ""
   run.report:heading(experiment.name)
-  run.report:text(("The mould touched %.2f s after the first frame, at %.1f °C."):format(experiment.found.contact_time, experiment.mould_temperature) .. note)
-  run.report:figure(thermal.figures.registration(experiment, quality), "Masked pixels, and the mould's outline, are white.")
+  run.report:text(
+    ("The mould touched %.2f s after the first frame, at %.1f °C."):format(
+      experiment.found.contact_time,
+      experiment.mould_temperature
+    ) .. note
+  )
+  run.report:figure(
+    thermal.figures.registration(experiment, quality),
+    "Masked pixels, and the mould's outline, are white."
+  )
 end
 weft.save(run:path "quality.safetensors", qualities)
 run:finish { sheets = sheets, found = found, origin = experiments[1].origin }

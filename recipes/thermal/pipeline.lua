@@ -33,7 +33,9 @@ local train, validation, test = simulations:split { 0.7, 0.15, 0.15 }
 local seen, unseen = thermal.cases(fitted, sheets, physics), thermal.cases(held_out, sheets, physics)
 
 local model = p.model == "pinn_se" and thermal.pinn_se { cases = train } or thermal.local_net()
-local history = weft.train(thermal.training { model = model, data = train, validation = validation, steps = p.steps, physics = p.physics })
+local history = weft.train(
+  thermal.training { model = model, data = train, validation = validation, steps = p.steps, physics = p.physics }
+)
 weft.nn.save(run:path "pretrained.safetensors", model)
 local scores = thermal.evaluate(model, test)
 local before, paper = thermal.evaluate(model, unseen, { frames = 4 }), thermal.evaluate(model, seen, { frames = 4 })
@@ -52,4 +54,9 @@ run.report:heading("Training"):figure(weft.plot.history(history))
 thermal.figures.add_simulations(run.report, weft.nn.load(run:path "pretrained.safetensors"), test, scores)
 thermal.figures.add_experiments(run.report, model, unseen, after)
 thermal.figures.add_patterns(run.report, campaign, images)
-run:finish { mae_c = scores.mae_c, simulations = scores, sheets = sheets, experiments = { held_out = before, fine_tuned = after, in_the_fits = paper } }
+run:finish {
+  mae_c = scores.mae_c,
+  simulations = scores,
+  sheets = sheets,
+  experiments = { held_out = before, fine_tuned = after, in_the_fits = paper },
+}

@@ -50,17 +50,13 @@ end
 
 local function convolve(self, x, upsample)
   local window = self.window
-  return ops.conv2d(
-    x,
-    self.weight,
-    {
-      stride = window.stride,
-      dilation = window.dilation,
-      padding = window.padding,
-      bias = self.bias,
-      upsample = upsample,
-    }
-  )
+  return ops.conv2d(x, self.weight, {
+    stride = window.stride,
+    dilation = window.dilation,
+    padding = window.padding,
+    bias = self.bias,
+    upsample = upsample,
+  })
 end
 
 image.conv2d = define {

@@ -86,7 +86,7 @@ local function plan_channels(wanted, axes, points)
       seconds[#seconds + 1] = { seeds = seeds, weights = weights }
       places[name] = { second = #seconds }
     else
-      places[name] = { first = direction(only_axis or "=" .. name, seeds) }
+      places[name] = { first = direction(only_axis or ("=" .. name), seeds) }
     end
   end
   return directions, seconds, places

@@ -8,8 +8,8 @@ local util = require "weft.util"
 
 local pinn = { derivatives = require "weft.pinn.derivatives" }
 
----A network over named axes in physical units: `pinn.field { { "x", 0, 0.6 }, { "t", 0, 60 }, net = ..., output = { 0, 100 } }`.
----It maps each axis to -1..1 for `net`, and -1..1 from `net` to the range `output`.
+---A network over named axes in physical units: `pinn.field { { "x", 0, 0.6 }, { "t", 0, 60 }, net = ..., output = { 0,
+---100 } }`. It maps each axis to -1..1 for `net`, and -1..1 from `net` to the range `output`.
 pinn.field = nn.layer {
   name = "pinn.field",
   options = { axes = "list", net = "callable", output = { "range", { -1, 1 } } },
@@ -81,7 +81,8 @@ function pinn.value(x)
   return jet.is_jet(x) and x:value() or x --[[@as weft.Tensor]]
 end
 
----Picks `count` candidates, none twice, with a chance in proportion to |residual| / its mean + `floor` (Wu et al., 2023).
+---Picks `count` candidates, none twice, with a chance in proportion to |residual| / its mean + `floor` (Wu et al.,
+---2023).
 ---@param residuals weft.Tensor one for each candidate, along the last axis; {n, 1} counts as {n}
 ---@param count integer
 ---@param options? { floor?: number } 1 by default, which spreads half of the points evenly

@@ -24,14 +24,20 @@ function AlgorithmOne:update(supervised)
       self.physics_weight = math.max(LEAST_WEIGHT, weight * (1 - 1e-2))
     end
     self.epoch = self.epoch + 1
-    self.rate = self.rate * (self.rate > 2e-4 and 0.99992 or self.rate > 1e-4 and 0.99999 or 1) * (self.epoch % 5000 == 0 and 0.9 or 1)
+    self.rate = self.rate
+      * (self.rate > 2e-4 and 0.99992 or self.rate > 1e-4 and 0.99999 or 1)
+      * (self.epoch % 5000 == 0 and 0.9 or 1)
   end
 end
 
----@param options { threshold: number, time_scale?: integer, rate?: number } by default the paper's: a scale of 1, from 1e-3
+---@param options { threshold: number, time_scale?: integer, rate?: number }
 ---@return weft.AlgorithmOne
 return function(options)
-  options = check.options("thermal.algorithm_one", options, { threshold = "positive", time_scale = { "count", 1 }, rate = { "positive", 1e-3 } })
+  options = check.options(
+    "thermal.algorithm_one",
+    options,
+    { threshold = "positive", time_scale = { "count", 1 }, rate = { "positive", 1e-3 } }
+  )
   options.physics_weight, options.epoch = 0, 0
   return setmetatable(options, AlgorithmOne)
 end

@@ -40,7 +40,7 @@ end
 local function threshold_of(name, frame)
   local known = frame:masked(frame:eq(frame))
   local cold, hot = known:quantile(0.02):item(), known:quantile(0.9):item()
-  if not (hot - cold > LEAST_CONTRAST) then
+  if hot - cold <= LEAST_CONTRAST then
     check.fail("%s: no hot sheet stands out from its surroundings; give its corners", name)
   end
   return cold + 0.4 * (hot - cold)
@@ -56,7 +56,10 @@ local function left_edge(name, hot)
     check.fail("%s: the sheet's edges are not all in view; give its corners", name)
   end
   rows = rows:to "f64" - 1
-  local slope = ((columns:slice { half + 1 } - columns:slice { 1, half }) / (rows:slice { half + 1 } - rows:slice { 1, half })):median()
+  local slope = ((columns:slice { half + 1 } - columns:slice { 1, half }) / (rows:slice { half + 1 } - rows:slice {
+    1,
+    half,
+  })):median()
   return slope:item(), (columns - slope * rows):median():item()
 end
 
@@ -113,13 +116,21 @@ function camera.crop(name, frames, setup)
   local first = { (sheet[1] - square) / 2, (sheet[2] - square) / 2 }
   local x, y = images.grid(first, { first[1] + square, first[2] + square }, { setup.grid, setup.grid })
   local column, row = check.within(name .. ": corners", camera.perspective, camera.outline(sheet), setup.corners)(x, y)
-  local unseen = column:lt(-0.5):either(column:gt(frames:size(3) - 0.5)):either(row:lt(-0.5)):either(row:gt(frames:size(2) - 0.5))
+  local unseen =
+    column:lt(-0.5):either(column:gt(frames:size(3) - 0.5)):either(row:lt(-0.5)):either(row:gt(frames:size(2) - 0.5))
   local cropped = images.sample(frames, column, row)
   local hottest = ops.where(cropped:is_nan(), math.huge, cropped):max(1)
-  local typical, coldest = hottest:masked(hottest:is_finite()):median():item(), ops.where(frames:is_nan(), math.huge, frames):min():item()
+  local typical, coldest =
+    hottest:masked(hottest:is_finite()):median():item(), ops.where(frames:is_nan(), math.huge, frames):min():item()
   local masked = images.grow(hottest:lt((typical + math.min(coldest, 30)) / 2), 2):either(unseen)
   for _, box in ipairs(setup.masks) do
-    masked = masked:either((x - first[1]):ge(box[1]):both((x - first[1]):le(box[3])):both((y - first[2]):ge(box[2])):both((y - first[2]):le(box[4])))
+    masked = masked:either(
+      (x - first[1])
+        :ge(box[1])
+        :both((x - first[1]):le(box[3]))
+        :both((y - first[2]):ge(box[2]))
+        :both((y - first[2]):le(box[4]))
+    )
   end
   return ops.where(masked, 0 / 0, cropped)
 end

@@ -36,7 +36,13 @@ local RULES = {
   seed = "integer?",
   progress = { "any", "simulating" },
 }
-local SHEET = { material = "any", thickness = { "positive_range", unit = "m" }, temperature = { "range", unit = "°C" }, resistance = "list", fit_error = "number?" }
+local SHEET = {
+  material = "any",
+  thickness = { "positive_range", unit = "m" },
+  temperature = { "range", unit = "°C" },
+  resistance = "list",
+  fit_error = "number?",
+}
 
 local TIMES = { util.unpack(process.FRAME_TIMES) }
 for position = 2, #process.TIMES do
@@ -46,8 +52,18 @@ end
 local function draw_patterns(name, source, count, generator)
   if type(source) == "table" and source.sample then
     return source:sample(count, generator:next_key())
-  elseif not core.is_tensor(source) or source:rank() ~= 3 or source:size() == 0 or not source:ge(0):both(source:le(1)):all() then
-    check.fail("%s: %s must be a VAE or patterns {n, rows, columns} from 0 to 1, got %s", WHERE, name, check.describe(source))
+  elseif
+    not core.is_tensor(source)
+    or source:rank() ~= 3
+    or source:size() == 0
+    or not source:ge(0):both(source:le(1)):all()
+  then
+    check.fail(
+      "%s: %s must be a VAE or patterns {n, rows, columns} from 0 to 1, got %s",
+      WHERE,
+      name,
+      check.describe(source)
+    )
   end
   return source:take(1, (generator:rand(count, { dtype = "f64" }) * #source):floor() + 1)
 end
@@ -58,7 +74,12 @@ local function placed_mould(options, generator)
   for axis = 1, 2 do
     local room = options.size - (last[axis] - first[axis])
     if room < 0 then
-      check.fail("%s: the mould is %g m long, and does not fit a square of %g m", WHERE, last[axis] - first[axis], options.size)
+      check.fail(
+        "%s: the mould is %g m long, and does not fit a square of %g m",
+        WHERE,
+        last[axis] - first[axis],
+        options.size
+      )
     end
     shift[axis] = generator:uniform(0, room) - first[axis]
   end
@@ -76,7 +97,8 @@ local function simulate_case(options, sheet, patterns, number, generator)
     resistance = sheet.resistance,
   }
   local initial = sheet.temperature[1] + (sheet.temperature[2] - sheet.temperature[1]) * patterns.temperature[number]
-  local temperature, frames = process.simulate(stamping, initial, { times = TIMES, heights = process.HEIGHTS }).temperature, #process.FRAME_TIMES
+  local temperature, frames =
+    process.simulate(stamping, initial, { times = TIMES, heights = process.HEIGHTS }).temperature, #process.FRAME_TIMES
   local nominal = process.material(sheet.material, options.preset)
   return process.case(stamping, {
     name = ("%s %03d"):format(nominal.name, number),
@@ -93,8 +115,8 @@ end
 return function(options)
   options = check.options(WHERE, options, RULES)
   if options.like then
- options.mould, options.size = options.like.polygon, options.like.size
- end
+    options.mould, options.size = options.like.polygon, options.like.size
+  end
   local generator, total, cases = random.for_seed(options.seed), options.count * #options.sheets, {}
   check.value(WHERE, "the number of sheets", #options.sheets, "count")
   local progress, patterns = new_progress(options.progress, total), {}

@@ -25,15 +25,21 @@ local START, LEAST, MOST = { 1 / 140, 1e-4 }, { 1e-7, 1e-5 }, { 1, 1 }
 function contact.frame_at(experiment, time)
   local times = experiment.times
   if time < times[1] - SLACK or time > times[#times] + SLACK then
-    check.fail("%s: a frame is needed at %g s from contact, but they span %.1f to %.1f s", experiment.name, time, times[1], times[#times])
+    check.fail(
+      "%s: a frame is needed at %g s from contact, but they span %.1f to %.1f s",
+      experiment.name,
+      time,
+      times[1],
+      times[#times]
+    )
   end
   local after = math.min(math.max(core.tensor(time, "f64"):bucket(times):item(), 2), #times)
   local share = (time - times[after - 1]) / (times[after] - times[after - 1])
   return experiment.frames[after - 1] * (1 - share) + experiment.frames[after] * share
 end
 
----Eq. 3: the cooling over the first 15 s of contact, scaled to 0..1, on the mould's bounding box. If that cooling is the
----same all over the mould, the quality is 1 everywhere, and the second result is true.
+---Eq. 3: the cooling over the first 15 s of contact, scaled to 0..1, on the mould's bounding box. If that cooling is
+---the same all over the mould, the quality is 1 everywhere, and the second result is true.
 ---@param experiment weft.Experiment
 ---@return weft.Tensor quality
 ---@return boolean uniform
@@ -41,7 +47,8 @@ function contact.quality(experiment)
   local start, size = contact.frame_at(experiment, 0), experiment.size
   local grid, drop = start:shape(), start - contact.frame_at(experiment, contact.DELAY)
   local pixel = size / (grid[2] - 1)
-  local outside = images.grow(coverage_of(experiment.polygon, { size, size }, grid):lt(0.999), math.ceil(EDGE_WIDTH / pixel))
+  local outside =
+    images.grow(coverage_of(experiment.polygon, { size, size }, grid):lt(0.999), math.ceil(EDGE_WIDTH / pixel))
   drop = ops.where(outside, 0 / 0, drop)
   local known = drop:masked(drop:eq(drop))
   if #known < 4 then
@@ -54,7 +61,10 @@ function contact.quality(experiment)
   end
   local first, last = process.bounds(experiment.polygon)
   local x, y = images.grid(first, last, process.QUALITY_SIZE)
-  return images.sample(images.fill_gaps((drop - known:min()) / (known:max() - known:min())), x / pixel, y / pixel):clamp(0, 1), false
+  return images
+    .sample(images.fill_gaps((drop - known:min()) / (known:max() - known:min())), x / pixel, y / pixel)
+    :clamp(0, 1),
+    false
 end
 
 ---@param experiment weft.Experiment
@@ -63,17 +73,22 @@ end
 ---@param quality weft.Tensor
 ---@return weft.Stamping
 function contact.stamping_of(experiment, resistance, preset, quality)
-  return util.merge(experiment, { material = process.material(experiment.material, preset), resistance = resistance, quality = quality })
+  return util.merge(
+    experiment,
+    { material = process.material(experiment.material, preset), resistance = resistance, quality = quality }
+  )
 end
 
 ---Simulated minus measured top temperature under the mould, 15 s after contact.
 local function misfit_of(experiment, preset)
   local quality, size = contact.quality(experiment), experiment.size
-  local initial, measured = images.fill_gaps(contact.frame_at(experiment, -process.TRANSFER)), contact.frame_at(experiment, contact.DELAY)
+  local initial, measured =
+    images.fill_gaps(contact.frame_at(experiment, -process.TRANSFER)), contact.frame_at(experiment, contact.DELAY)
   local counted = coverage_of(experiment.polygon, { size, size }, initial:shape()):gt(0.5):both(measured:eq(measured))
   return function(resistance)
     local stamping = contact.stamping_of(experiment, resistance, preset, quality)
-    local top = process.simulate(stamping, initial, { times = { process.TRANSFER + contact.DELAY }, heights = { 1 } }).temperature
+    local top =
+      process.simulate(stamping, initial, { times = { process.TRANSFER + contact.DELAY }, heights = { 1 } }).temperature
     return (top[1][1] - measured):masked(counted):to "f64"
   end
 end
@@ -86,7 +101,12 @@ end
 ---@return number error the mean absolute error under the mould, in °C
 function contact.fit(experiments, options)
   options = check.options("thermal.fit_contact", options, { preset = { process.PRESETS, "radiating" } })
-  check.value("thermal.fit_contact", "the number of experiments", #check.value("thermal.fit_contact", "experiments", experiments, "list"), "count")
+  check.value(
+    "thermal.fit_contact",
+    "the number of experiments",
+    #check.value("thermal.fit_contact", "experiments", experiments, "list"),
+    "count"
+  )
   local misfits = util.map(experiments, function(experiment)
     return misfit_of(experiment, options.preset)
   end)
@@ -100,11 +120,17 @@ function contact.fit(experiments, options)
   local logs, damping, nudge = core.tensor(START, "f64"):log(), 1e-3, 0.05
   local errors = errors_at(logs)
   for _ = 1, 30 do
-    local slopes = core.methods.stack { errors_at(logs + { nudge, 0 }) - errors, errors_at(logs + { 0, nudge }) - errors } / nudge
+    local nudged = core.methods.stack { errors_at(logs + { nudge, 0 }), errors_at(logs + { 0, nudge }) }
+    local slopes = (nudged - errors) / nudge
     local weighted = slopes / errors:abs():maximum(0.1)
     local normal = weighted:matmul(slopes:transpose())
-    local step = (normal + (damping * normal:max() + 1e-12) * core.tensor({ { 1, 0 }, { 0, 1 } }, "f64")):solve(-weighted:matmul(errors))
-    local trial = (logs + step / math.max(step:abs():max():item(), 1)):clamp(core.tensor(LEAST, "f64"):log(), core.tensor(MOST, "f64"):log())
+    local step = (normal + (damping * normal:max() + 1e-12) * core.tensor({ { 1, 0 }, { 0, 1 } }, "f64")):solve(
+      -weighted:matmul(errors)
+    )
+    local trial = (logs + step / math.max(step:abs():max():item(), 1)):clamp(
+      core.tensor(LEAST, "f64"):log(),
+      core.tensor(MOST, "f64"):log()
+    )
     local trial_errors = errors_at(trial)
     local gain = (errors:abs():mean() - trial_errors:abs():mean()):item()
     if gain > 0 then

@@ -34,14 +34,18 @@ local function fields_of(model, batch, options)
   return result
 end
 
----One case's temperatures {time, height, rows, columns}, in °C.
+---One case's temperatures {time, height, rows, columns}, in °C. By default they are at the paper's times and heights, and from all 5 frames.
 ---@param model weft.Layer
 ---@param cases weft.DataSet
 ---@param position integer
----@param options? { times?: number[], heights?: number[], frames?: integer } the paper's times and heights, from all 5 frames
+---@param options? { times?: number[], heights?: number[], frames?: integer }
 ---@return weft.Tensor
 function evaluate.predict(model, cases, position, options)
-  options = check.options("thermal.predict", options, { times = { "list", process.TIMES }, heights = { "list", process.HEIGHTS }, frames = { "count", 5 } })
+  options = check.options(
+    "thermal.predict",
+    options,
+    { times = { "list", process.TIMES }, heights = { "list", process.HEIGHTS }, frames = { "count", 5 } }
+  )
   check_arguments("thermal.predict", model, cases, options.frames)
   for _, time in ipairs(options.times) do
     if check.value("thermal.predict", "a time", time, "size") > process.DURATION then
@@ -64,12 +68,16 @@ end
 ---@field mae_c number over all cases, times, heights and pixels
 ---@field mape_percent number of the temperature in °C
 ---@field mae_by_height_c number[]
----@field across_cases { absolute: weft.ErrorSummary, percent: weft.ErrorSummary } of each case's mean, by time and height
+---@field across_cases { absolute: weft.ErrorSummary, percent: weft.ErrorSummary } of case means, by time and height
 ---@field top_surface { absolute: weft.ErrorSummary, percent: weft.ErrorSummary } over its pixels, by case and time
 ---@field seconds_per_case number to predict these fields
 
 local function named(summary)
-  return { mean = summary:select(-1, 1):totable(), median = summary:select(-1, 2):totable(), p90 = summary:select(-1, 3):totable() }
+  return {
+    mean = summary:select(-1, 1):totable(),
+    median = summary:select(-1, 2):totable(),
+    p90 = summary:select(-1, 3):totable(),
+  }
 end
 
 ---Scores a model at every time, height and pixel for which the cases have a truth.
@@ -81,14 +89,21 @@ function evaluate.score(model, cases, options)
   options = check.options("thermal.evaluate", options, { frames = { "count", 2 } })
   check_arguments("thermal.evaluate", model, cases, options.frames)
   local heights, seconds = cases.heights[1], 0
-  local summaries = core.methods.stack(util.map(cases.temperature, function(truth, position)
-    return core.scope(function()
-      local started = core.clock()
-      local predicted = evaluate.predict(model, cases, position, { heights = heights, frames = options.frames }):flatten(3)
-      seconds = seconds + core.clock() - started
-      return core.methods.stack { metrics.errors(predicted, truth:flatten(3)), metrics.errors(predicted, truth:flatten(3), { percent = true }) }
-    end)
-  end), 2) -- {absolute or percent, case, time, height, statistic}
+  local summaries = core.methods.stack(
+    util.map(cases.temperature, function(truth, position)
+      return core.scope(function()
+        local started = core.clock()
+        local predicted =
+          evaluate.predict(model, cases, position, { heights = heights, frames = options.frames }):flatten(3)
+        seconds = seconds + core.clock() - started
+        return core.methods.stack {
+          metrics.errors(predicted, truth:flatten(3)),
+          metrics.errors(predicted, truth:flatten(3), { percent = true }),
+        }
+      end)
+    end),
+    2
+  ) -- {absolute or percent, case, time, height, statistic}
   local means = summaries:select(-1, 1)
   local across = metrics.errors(means:permute(1, 3, 4, 2), means:permute(1, 3, 4, 2) * 0)
   return {

@@ -10,6 +10,7 @@ local simulate = require "weft.thermal.simulate"
 local ops = core.ops
 local events = {}
 
+local RESTING_ROWS, LEAST_RISE = 5, 0.3
 local LEAST_COOLING, EARLY_SHARE, TIME_STEP, CONDUCTANCES = 0.03, 0.8, 0.02, 20
 
 ---The mould's corners on the square, for `place` { x, y, angle } of its centre.
@@ -20,7 +21,7 @@ function events.place_mould(mould, place)
   local first, last = process.bounds(mould)
   local cosine, sine = math.cos(math.rad(place[3] or 0)), math.sin(math.rad(place[3] or 0))
   local centred = core.tensor(mould, "f64") - { (first[1] + last[1]) / 2, (first[2] + last[2]) / 2 }
-  return (centred:matmul(core.tensor({ { cosine, sine }, { -sine, cosine } }, "f64")) + { place[1], place[2] }):totable()
+  return centred:matmul({ { cosine, sine }, { -sine, cosine } }, { place[1], place[2] }):totable()
 end
 
 ---The share of its excess over the mould that each pixel has lost by the last frame.
@@ -35,9 +36,10 @@ end
 ---@param setup { mould: number[][], square: number, mould_temperature: number }
 ---@return number[] place x, y and angle
 function events.find_mould(name, frames, setup)
-  local cooling, size, grid = images.fill_gaps(cooling_of(frames, setup.mould_temperature)), setup.square, frames[1]:shape()
+  local cooling, size, grid =
+    images.fill_gaps(cooling_of(frames, setup.mould_temperature)), setup.square, frames[1]:shape()
   local excess = (cooling - cooling:quantile(0.2)):maximum(0)
-  if not (excess:quantile(0.98):item() > LEAST_COOLING) then
+  if not excess:quantile(0.98):gt(LEAST_COOLING):item() then
     check.fail("%s: the frames show no cooling by a mould", name)
   end
   -- Clipping lets a poor contact count as much as a good one. That finds the place roughly, and the edges refine it.
@@ -66,13 +68,23 @@ function events.find_mould(name, frames, setup)
   return place
 end
 
----The top surface's excess over the mould, as a share of a free sheet's, at steps of TIME_STEP from contact.
+---The top surface's excess over the mould, as a share of a free sheet's, at steps of 5 TIME_STEP from contact.
 local function response_of(sheet, temperature, conductance, duration)
   local times = create.range(process.TRANSFER, process.TRANSFER + duration, { step = 5 * TIME_STEP, dtype = "f64" })
   local function top(bottom)
     local air = process.AIR
-    local stages = { { duration = process.TRANSFER, top = air, bottom = air }, { duration = duration + 1, top = air, bottom = bottom or air } }
-    local run = simulate { size = { 1, 1, sheet.thickness }, material = process.material(sheet.material, "radiating"), initial = core.tensor { { temperature } }, stages = stages, times = times, heights = { 1 } }
+    local stages = {
+      { duration = process.TRANSFER, top = air, bottom = air },
+      { duration = duration + 1, top = air, bottom = bottom or air },
+    }
+    local run = simulate {
+      size = { 1, 1, sheet.thickness },
+      material = process.material(sheet.material, "radiating"),
+      initial = core.tensor { { temperature } },
+      stages = stages,
+      times = times,
+      heights = { 1 },
+    }
     return run.temperature:reshape(1, -1) - sheet.mould_temperature
   end
   return top { h = conductance, temperature = sheet.mould_temperature, contact = true } / top()
@@ -102,7 +114,8 @@ function events.find_contact(name, frames, times, sheet)
   end
   local starts, best, least = create.range(moments[1], moments[-1], { step = TIME_STEP, dtype = "f64" }), 1, math.huge
   for level = 0, CONDUCTANCES do
-    local response = response_of(sheet, touching[settled] + sheet.mould_temperature, 50 * 400 ^ (level / CONDUCTANCES), duration)
+    local response =
+      response_of(sheet, touching[settled] + sheet.mould_temperature, 50 * 400 ^ (level / CONDUCTANCES), duration)
     local since = (moments - starts:unsqueeze(2)) / (5 * TIME_STEP)
     local modelled = images.sample(response:expand(2, response:size(2)), since, 0 * since)
     local scale = (modelled * measured):sum(2, { keep = true }) / modelled:square():sum(2, { keep = true })
@@ -122,14 +135,14 @@ end
 function events.find_rise(name, log)
   local complete = log.temperatures:sum(2):is_finite()
   local mean, times = log.temperatures:masked(complete):mean(2), log.times:masked(complete)
-  local resting = #mean > 5 and mean:narrow(1, 1, 5):median():item()
-  local rise = resting and mean:max():item() - resting
-  local noise = resting and (mean:slice { 2 } - mean:slice { 1, -2 }):abs():quantile(0.25):item() * 2.2
-  local risen = resting and mean:gt(resting + 0.3 * rise):nonzero()
-  if not resting or not (rise > 0.3) or risen[1] < 3 then
+  local resting = #mean > RESTING_ROWS and mean:narrow(1, 1, RESTING_ROWS):median():item() or math.huge
+  local rise = #mean > 0 and mean:max():item() - resting or 0
+  local onset = rise > LEAST_RISE and mean:gt(resting + 0.3 * rise):nonzero()[1] or 0
+  if onset < 3 then
     check.fail("%s: the thermocouples must rest for a few rows, and then rise at the contact", name)
   end
-  local onset = risen[1]
+  -- The deviation of normal noise, from the smallest quarter of its steps, which the rise does not affect.
+  local noise = 2.2 * (mean:slice { 2 } - mean:slice { 1, -2 }):abs():quantile(0.25):item()
   while onset > 2 and mean[onset] > resting + math.min(math.max(3 * noise, 0.02 * rise), 0.1 * rise) do
     onset = onset - 1
   end

@@ -28,7 +28,14 @@ local function over_time(side, times, views)
   local panels = { columns = #views }
   for moment, time in ipairs(times) do
     for _, view in ipairs(views) do
-      panels[#panels + 1] = plot.map(util.merge(view[3], { values = view[2][moment], title = ("%s, %g s"):format(view[1], time), extent = { 0, 1e3 * side, 0, 1e3 * side }, x_label = "x (mm)", y_label = "y (mm)", width = 125 }))
+      panels[#panels + 1] = plot.map(util.merge(view[3], {
+        values = view[2][moment],
+        title = ("%s, %g s"):format(view[1], time),
+        extent = { 0, 1e3 * side, 0, 1e3 * side },
+        x_label = "x (mm)",
+        y_label = "y (mm)",
+        width = 125,
+      }))
     end
   end
   return plot.panels(panels)
@@ -41,7 +48,12 @@ end
 
 ---The prediction and the truth of one case at one of its heights, at whole seconds.
 local function compared(model, cases, position, place, times, frames)
-  local predicted = evaluate.predict(model, cases, position, { times = times, heights = { cases.heights[position][place] }, frames = frames })
+  local predicted = evaluate.predict(
+    model,
+    cases,
+    position,
+    { times = times, heights = { cases.heights[position][place] }, frames = frames }
+  )
   local truth = cases.temperature[position]:select(2, place):take(1, core.tensor(times) + 1)
   return predicted:select(2, 1), truth, { unit = "°C", range = range_of(truth) }
 end
@@ -58,19 +70,32 @@ end
 ---@param scores weft.ThermalScores
 function figures.add_simulations(report, model, cases, scores)
   report:heading(("%d held-out simulations (%s)"):format(cases:size(), scores.origin))
-  report:text(("From %d frames: MAE %.3f °C, and MAPE %.3f%% of the temperature in °C. "):format(scores.frames, scores.mae_c, scores.mape_percent) .. "The charts summarise each run's mean error, over the runs. Training sees H/4 and 3H/4 at t = 0 only.")
+  report:text(
+    ("From %d frames: MAE %.3f °C, and MAPE %.3f%% of the temperature in °C. "):format(
+      scores.frames,
+      scores.mae_c,
+      scores.mape_percent
+    ) .. "The charts summarise each run's mean error, over the runs. Training sees H/4 and 3H/4 at t = 0 only."
+  )
   for _, kind in ipairs(KINDS) do
-    report:figure(plot.panels(util.merge({ columns = 3 }, util.map(scores.heights, function(height, place)
-      return statistics_chart(HEIGHT_NAMES[height], kind[2], function(statistic)
-        return core.tensor(scores.across_cases[kind[1]][statistic]):select(2, place)
+    report:figure(plot.panels(util.merge(
+      { columns = 3 },
+      util.map(scores.heights, function(height, place)
+        return statistics_chart(HEIGHT_NAMES[height], kind[2], function(statistic)
+          return core.tensor(scores.across_cases[kind[1]][statistic]):select(2, place)
+        end)
       end)
-    end))))
+    )))
   end
   local position, times = median_case(scores), { 0, 2, 5, 7, 10 }
   for _, place in ipairs { 2, 4 } do
     local predicted, truth, style = compared(model, cases, position, place, times, scores.frames)
     local errors = (predicted - truth):abs()
-    local views = { { "Predicted", predicted, style }, { "Simulated", truth, style }, { "Error", errors, { unit = "°C", range = range_of(errors) } } }
+    local views = {
+      { "Predicted", predicted, style },
+      { "Simulated", truth, style },
+      { "Error", errors, { unit = "°C", range = range_of(errors) } },
+    }
     report:text(("%s, the median run, at %s:"):format(cases.name[position], HEIGHT_NAMES[scores.heights[place]]))
     report:figure(over_time(cases.side[position], times, views))
   end
@@ -83,13 +108,19 @@ end
 ---@param scores weft.ThermalScores
 function figures.add_experiments(report, model, cases, scores)
   report:heading(("%d held-out experiments (%s)"):format(cases:size(), scores.origin))
-  report:text(("The top surface, from %d frames. The charts summarise the error over its pixels. "):format(scores.frames) .. "The contact quality comes from the frame at 15 s, so these predictions are not forecasts.")
+  report:text(
+    ("The top surface, from %d frames. The charts summarise the error over its pixels. "):format(scores.frames)
+      .. "The contact quality comes from the frame at 15 s, so these predictions are not forecasts."
+  )
   for _, kind in ipairs(KINDS) do
-    report:figure(plot.panels(util.merge({ columns = 3 }, util.map(cases.name, function(name, position)
-      return statistics_chart(("%s (%s)"):format(name, cases.material[position]), kind[2], function(statistic)
-        return scores.top_surface[kind[1]][statistic][position]
+    report:figure(plot.panels(util.merge(
+      { columns = 3 },
+      util.map(cases.name, function(name, position)
+        return statistics_chart(("%s (%s)"):format(name, cases.material[position]), kind[2], function(statistic)
+          return scores.top_surface[kind[1]][statistic][position]
+        end)
       end)
-    end))))
+    )))
   end
   local position, times = median_case(scores), { 0, 2, 4, 6, 8, 10 }
   local predicted, truth, style = compared(model, cases, position, 1, times, scores.frames)
@@ -99,7 +130,11 @@ function figures.add_experiments(report, model, cases, scores)
     { "Camera", truth, style },
     { "Predicted", predicted, style },
     { "Error", percent, { unit = "% of the °C value", range = range_of(percent) } },
-    { ("Over %d%%"):format(LARGE_ERROR), percent:gt(LARGE_ERROR) + 0 * percent, { unit = "1 where it is", range = { 0, 1 } } },
+    {
+      ("Over %d%%"):format(LARGE_ERROR),
+      percent:gt(LARGE_ERROR) + 0 * percent,
+      { unit = "1 where it is", range = { 0, 1 } },
+    },
   }))
 end
 
@@ -112,16 +147,30 @@ function figures.registration(experiment, quality)
   local coverage = coverage_of(experiment.polygon, { size, size }, frames[1]:shape())
   local function map(values, options, first, last)
     local extent = { 1e3 * first[1], 1e3 * last[1], 1e3 * first[2], 1e3 * last[2] }
-    return plot.map(util.merge(options, { values = values, extent = extent, x_label = "x (mm)", y_label = "y (mm)", width = 130 }))
+    return plot.map(
+      util.merge(options, { values = values, extent = extent, x_label = "x (mm)", y_label = "y (mm)", width = 130 })
+    )
   end
-  local outlined = core.ops.where(coverage:gt(0.2):both(coverage:lt(0.8)), 0 / 0, contact.frame_at(experiment, contact.DELAY))
+  local outlined =
+    core.ops.where(coverage:gt(0.2):both(coverage:lt(0.8)), 0 / 0, contact.frame_at(experiment, contact.DELAY))
   local under = frames:flatten(2):take(2, coverage:gt(0.5):both(frames:sum(1):is_finite()):nonzero()):mean(2)
-  local chart = { { x = experiment.times, y = under, label = "sheet" }, title = "Over the mould", x_label = "time from contact (s)", y_label = "°C", width = 260, height = 190 }
+  local chart = {
+    { x = experiment.times, y = under, label = "sheet" },
+    title = "Over the mould",
+    x_label = "time from contact (s)",
+    y_label = "°C",
+    width = 260,
+    height = 190,
+  }
   chart[2] = log and { x = log.times, y = log.temperatures:mean(2), label = "thermocouples" }
   return plot.panels {
     map(contact.frame_at(experiment, 0), { title = "At contact", unit = "°C" }, { 0, 0 }, { size, size }),
     map(outlined, { title = "After 15 s", unit = "°C" }, { 0, 0 }, { size, size }),
-    map(quality, { title = "Contact quality", unit = "0 worst, 1 best", range = { 0, 1 } }, process.bounds(experiment.polygon)),
+    map(
+      quality,
+      { title = "Contact quality", unit = "0 worst, 1 best", range = { 0, 1 } },
+      process.bounds(experiment.polygon)
+    ),
     plot.lines(chart),
   }
 end
@@ -129,7 +178,14 @@ end
 local function side_by_side(images, title)
   local panels = { columns = 5 }
   for number = 1, math.min(#images, 10) do
-    panels[number] = plot.map { images[number], range = { 0, 1 }, title = title .. " " .. number, unit = "scaled", x_label = "pixel", width = 100 }
+    panels[number] = plot.map {
+      values = images[number],
+      range = { 0, 1 },
+      title = title .. " " .. number,
+      unit = "scaled",
+      x_label = "pixel",
+      width = 100,
+    }
   end
   return plot.panels(panels)
 end
@@ -143,7 +199,12 @@ function figures.add_patterns(report, models, images)
     local model, known = models[kind[1]], images[kind[1]]
     local measured = patterns.diversity(model, known)
     report:heading(kind[2])
-    report:text(("As shares of the mean distance between the %d training images, "):format(#known) .. ("samples lie %.2f from each other, "):format(measured.diversity) .. ("and %.2f from the nearest training image. "):format(measured.novelty) .. ("Reconstructions lie %.2f from their image."):format(measured.reconstruction))
+    report:text(
+      ("As shares of the mean distance between the %d training images, "):format(#known)
+        .. ("samples lie %.2f from each other, "):format(measured.diversity)
+        .. ("and %.2f from the nearest training image. "):format(measured.novelty)
+        .. ("Reconstructions lie %.2f from their image."):format(measured.reconstruction)
+    )
     report:figure(side_by_side(known, "image")):figure(side_by_side(model:sample(10, 1), "sample"))
     report:figure(side_by_side(model:interpolate(known[1], known[2], 5), "step"), "From image 1 to image 2.")
   end
@@ -160,7 +221,15 @@ function figures.add_scores(report, simulations, rows)
     local function at(place)
       return #scores.heights > 1 and ("%.3f"):format(scores.mae_by_height_c[place]) or "-"
     end
-    cells[position + 1] = { row[1], scores.origin, ("%.3f"):format(scores.mae_c), at(2), at(4), ("%.3f"):format(scores.mape_percent), ("%.0f"):format(1e3 * scores.seconds_per_case) }
+    cells[position + 1] = {
+      row[1],
+      scores.origin,
+      ("%.3f"):format(scores.mae_c),
+      at(2),
+      at(4),
+      ("%.3f"):format(scores.mape_percent),
+      ("%.0f"):format(1e3 * scores.seconds_per_case),
+    }
   end
   local simulator_ms = ("%.0f"):format(1e3 * simulations.info.seconds_per_case)
   cells[#cells + 1] = { "The simulator itself, five heights", "", "", "", "", "", simulator_ms }

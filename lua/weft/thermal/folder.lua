@@ -10,7 +10,14 @@ local util = require "weft.util"
 local folder = {}
 
 local LARGEST_SPREAD = 15 -- °C between the thermocouples of one resting mould
-local LOG = { file = { "text", "thermocouples.csv" }, time = "any?", columns = "list?", separator = "text?", decimal = "text?", dates = "text?" }
+local LOG = {
+  file = { "text", "thermocouples.csv" },
+  time = "any?",
+  columns = "list?",
+  separator = "text?",
+  decimal = "text?",
+  dates = "text?",
+}
 
 local function setup_in(path)
   path = files.join(path, "setup.json")
@@ -32,19 +39,28 @@ local function read_log(path, given)
   local time = options.time or (log.clock and log.clock.column) or (is_counter(log, 1) and 2 or 1)
   local times, columns = log:column(time, { complete = true }), options.columns or {}
   for position = 1, options.columns and 0 or #log.names do
-    local is_channel = position ~= log:find(time) and not is_counter(log, position) and log.values:select(2, position):is_finite():any()
+    local is_channel = position ~= log:find(time)
+      and not is_counter(log, position)
+      and log.values:select(2, position):is_finite():any()
     columns[#columns + 1] = is_channel and position or nil
   end
   if #columns == 0 then
     check.fail_in_file("%s has no column of temperatures beside its time", file)
   end
-  local temperatures = core.methods.stack(util.map(columns, function(column)
-    return log:celsius(column)
-  end), 2)
+  local temperatures = core.methods.stack(
+    util.map(columns, function(column)
+      return log:celsius(column)
+    end),
+    2
+  )
   local complete = temperatures:masked(temperatures:sum(2):is_finite())
   local spread = #complete > 0 and (complete[1]:max() - complete[1]:min()):item() or 0
   if spread > LARGEST_SPREAD and not options.columns then
-    check.fail_in_file("%s: its columns start %.0f °C apart, so they cannot all be the mould's; name those under log.columns", file, spread)
+    check.fail_in_file(
+      "%s: its columns start %.0f °C apart, so they cannot all be the mould's; name those under log.columns",
+      file,
+      spread
+    )
   end
   return { times = times, temperatures = temperatures }
 end
@@ -79,8 +95,11 @@ function folder.read(path)
       experiments[#experiments + 1] = core.scope(read_experiment, inner, name, shared)
     end
   end
-  return #experiments > 0 and experiments or check.fail_in_file("%s holds no experiments; each is a folder with frames/ in it", path)
+  return #experiments > 0 and experiments
+    or check.fail_in_file("%s holds no experiments; each is a folder with frames/ in it", path)
 end
+
+local IRBIS_HEADER = "[Settings]\nImageWidth=%d\nImageHeight=%d\nTempUnit=\176C\n[Parameter]\nRecTime=%s\n[Data]\n"
 
 local function clock_text(seconds, format)
   return format:format(math.floor(seconds / 3600), math.floor(seconds / 60) % 60, seconds % 60)
@@ -95,22 +114,39 @@ local function write_recording(path, recording)
   core.make_folder(files.join(path, "frames"))
   for number = 1, #frames do
     local rows = util.map(frames[number]:totable(), function(row)
-      return table.concat(util.map(row, function(value)
-        return decimal_text("%.2f", value)
-      end), "\t")
+      return table.concat(
+        util.map(row, function(value)
+          return decimal_text("%.2f", value)
+        end),
+        "\t"
+      )
     end)
-    local header = ("[Settings]\nImageWidth=%d\nImageHeight=%d\nTempUnit=\176C\n[Parameter]\nRecTime=%s\n[Data]\n"):format(frames:size(3), frames:size(2), clock_text(36000 + math.floor(recording.times[number]), "%02d:%02d:%02d"))
+    local header = IRBIS_HEADER:format(
+      frames:size(3),
+      frames:size(2),
+      clock_text(36000 + math.floor(recording.times[number]), "%02d:%02d:%02d")
+    )
     files.write_text(("%s/frames/frame_%d.asc"):format(path, number), header .. table.concat(rows, "\n") .. "\n")
   end
   local lines = { "Sample Number,Date/Time,CHANNEL0,CHANNEL1,CHANNEL2,Events" }
   for row, values in ipairs(recording.log.temperatures:totable()) do
     local time = clock_text(36000 + recording.log.times[row], "%02d:%02d:%06.3f"):gsub(",", ".")
-    lines[row + 1] = ("%d,01/24/2025 %s AM,%s"):format(row, time, table.concat(util.map(values, function(value)
-      return decimal_text("%.3f", value)
-    end), ","))
+    lines[row + 1] = ("%d,01/24/2025 %s AM,%s"):format(
+      row,
+      time,
+      table.concat(
+        util.map(values, function(value)
+          return decimal_text("%.3f", value)
+        end),
+        ","
+      )
+    )
   end
   files.write_text(files.join(path, "thermocouples.csv"), table.concat(lines, "\n") .. "\n")
-  files.write_json(files.join(path, "setup.json"), { material = recording.setup.material, thickness = recording.setup.thickness })
+  files.write_json(
+    files.join(path, "setup.json"),
+    { material = recording.setup.material, thickness = recording.setup.thickness }
+  )
 end
 
 ---Writes synthetic experiments as a camera and a logger would, to show the layout.
@@ -122,7 +158,12 @@ function folder.write_example(path, options)
   end
   local setups = laboratory.each(util.merge({ counts = { 2, 2 }, grid = 65 }, options), function(recording)
     write_recording(files.join(path, recording.name), recording)
-    return { origin = "synthetic", mould = recording.setup.mould, grid = recording.setup.grid, frames = { frame_rate = 1 / (recording.times[2] - recording.times[1]) } }
+    return {
+      origin = "synthetic",
+      mould = recording.setup.mould,
+      grid = recording.setup.grid,
+      frames = { frame_rate = 1 / (recording.times[2] - recording.times[1]) },
+    }
   end)
   files.write_json(files.join(path, "setup.json"), setups[1])
 end

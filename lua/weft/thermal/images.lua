@@ -39,7 +39,8 @@ function images.grow(mask, radius)
   return window_mean(mask:to "f32", radius):gt(0)
 end
 
----Interpolates images {..., rows, columns} at positions `x` and `y`, which broadcast. Beyond the edge, it takes the edge.
+---Interpolates images {..., rows, columns} at positions `x` and `y`, which broadcast. Beyond the edge, it takes the
+---edge.
 ---@param stack weft.Tensor
 ---@param x weft.Tensor
 ---@param y weft.Tensor
@@ -54,7 +55,8 @@ function images.sample(stack, x, y)
     return flat:take(-1, (corner + offset):flatten()):reshape(shape)
   end
   local across, down = (x - left):to(stack:dtype()), (y - top):to(stack:dtype())
-  return (at(0) * (1 - across) + at(1) * across) * (1 - down) + (at(columns) * (1 - across) + at(columns + 1) * across) * down
+  return (at(0) * (1 - across) + at(1) * across) * (1 - down)
+    + (at(columns) * (1 - across) + at(columns + 1) * across) * down
 end
 
 ---Evenly spaced positions from `first` to `last`, each { x, y }.
@@ -65,7 +67,8 @@ end
 ---@return weft.Tensor y {rows, 1}
 function images.grid(first, last, size)
   local f64 = { dtype = "f64" }
-  return create.linspace(first[1], last[1], size[2], f64):unsqueeze(1), create.linspace(first[2], last[2], size[1], f64):unsqueeze(2)
+  return create.linspace(first[1], last[1], size[2], f64):unsqueeze(1),
+    create.linspace(first[2], last[2], size[1], f64):unsqueeze(2)
 end
 
 ---The mean of the values that are not NaN.

@@ -43,9 +43,13 @@ local function photograph(top, generator, size)
   local centre = { size[2] * generator:uniform(0.45, 0.55), size[1] / 2 }
   local corners = util.map({ -135, -45, 45, 135 }, function(angle)
     local radius = math.sqrt(2) * reach * generator:uniform(0.99, 1.01)
-    return { centre[1] + radius * math.cos(math.rad(angle) + turn), centre[2] + radius * math.sin(math.rad(angle) + turn) }
+    return {
+      centre[1] + radius * math.cos(math.rad(angle) + turn),
+      centre[2] + radius * math.sin(math.rad(angle) + turn),
+    }
   end)
-  local x, y = camera.perspective(corners, camera.outline { 1, 1 })(images.grid({ 0, 0 }, { size[2] - 1, size[1] - 1 }, size))
+  local x, y =
+    camera.perspective(corners, camera.outline { 1, 1 })(images.grid({ 0, 0 }, { size[2] - 1, size[1] - 1 }, size))
   local clamps = (x - 0.5):abs():gt(0.4):both((y - 0.5):abs():lt(0.04))
   local on_sheet = (x - 0.5):abs():le(0.5):both((y - 0.5):abs():le(0.5)):both(clamps:eq(0))
   local seen = ops.where(on_sheet, images.sample(top, x * (top:size(3) - 1), y * (top:size(2) - 1)), ROOM)
@@ -70,17 +74,36 @@ local function record(kind, name, grid, generator)
     return { 0.85 * at[1] + 0.15 * (place[1] + margin), 0.85 * at[2] + 0.15 * (place[2] + margin), 1e-3 }
   end)
   local times = create.range(0, math.ceil(transfer + DURATION), { step = 1 / LOG_RATE, dtype = "f64" })
-  local run = process.simulate(stamping, heated(kind, generator, math.ceil(0.8 * grid)), { times = times:totable(), heights = { 1 }, transfer = transfer, tolerance = NOISE, mould = { mould = { probes = probes } } })
+  local run = process.simulate(stamping, heated(kind, generator, math.ceil(0.8 * grid)), {
+    times = times:totable(),
+    heights = { 1 },
+    transfer = transfer,
+    tolerance = NOISE,
+    mould = { mould = { probes = probes } },
+  })
   local filmed = { 1, -1, LOG_RATE / FRAME_RATE }
-  local frames, corners = photograph(run.temperature:slice(filmed, 1), generator, { math.floor(grid * 1.59 + 0.5), 2 * grid - 2 })
+  local frames, corners =
+    photograph(run.temperature:slice(filmed, 1), generator, { math.floor(grid * 1.59 + 0.5), 2 * grid - 2 })
   local clock = generator:uniform(0, 1000)
   return {
     name = name,
     frames = frames,
     times = times:slice(filmed),
     log = { times = times + clock, temperatures = run.probes + 0.02 * generator:randn(run.probes:shape()) },
-    setup = { material = kind.material, thickness = stamping.thickness, mould = process.MOULD, grid = grid, origin = "synthetic" },
-  }, { corners = corners, mould_place = place, contact_time = transfer, logger_contact_time = clock + transfer, stamping = stamping }
+    setup = {
+      material = kind.material,
+      thickness = stamping.thickness,
+      mould = process.MOULD,
+      grid = grid,
+      origin = "synthetic",
+    },
+  }, {
+    corners = corners,
+    mould_place = place,
+    contact_time = transfer,
+    logger_contact_time = clock + transfer,
+    stamping = stamping,
+  }
 end
 
 ---@class weft.LaboratoryOptions
@@ -94,7 +117,12 @@ end
 ---@param use fun(recording: weft.Recording, truth: table): any
 ---@return any[]
 function laboratory.each(options, use)
-  options = check.options("thermal.stand_in", options, { counts = { "list", { 6, 4 } }, grid = { "count", 161 }, seed = "integer?", progress = { "any", "simulating a stand-in laboratory" } })
+  options = check.options("thermal.stand_in", options, {
+    counts = { "list", { 6, 4 } },
+    grid = { "count", 161 },
+    seed = "integer?",
+    progress = { "any", "simulating a stand-in laboratory" },
+  })
   local counts = util.map(KINDS, function(_, position)
     return check.value("thermal.stand_in", "a count", options.counts[position] or 0, "whole")
   end)

@@ -1,4 +1,4 @@
--- The terms of Eq. 10 for either model, in °C, °C/s and W/m².
+-- The terms of Eq. 10 for either model, in °C and °C/s.
 --
 -- A model is called as model(batch, pixels, frame_count, code), and returns the function from points at those pixels to
 -- their temperatures. If it has `encode`, that gives the code, which is shared by all the terms.
@@ -31,9 +31,13 @@ local CANDIDATES, MOULD_MARGIN = 2, 4
 ---@return weft.Probe
 function losses.probe(model, batch, frame_count, settings)
   local code = model.encode and model:encode(batch, frame_count)
-  return util.merge(settings, { batch = batch, on_nodes = model.on_nodes, field = function(pixels)
-    return model(batch, pixels, frame_count, code)
-  end })
+  return util.merge(settings, {
+    batch = batch,
+    on_nodes = model.on_nodes,
+    field = function(pixels)
+      return model(batch, pixels, frame_count, code)
+    end,
+  })
 end
 
 local function draw_pixels(probe, count)
@@ -74,9 +78,10 @@ function losses.data_errors(probe, counts)
   local batch, rows, columns = probe.batch, points_of.grid(probe.batch)
   local pixels, truths = draw_pixels(probe, counts.supervised + counts.initial + counts.boundary), {}
   local drawn = core.methods.stack(util.map(batch.heights, function(heights, case)
-    known_choices[heights] = known_choices[heights] or util.map(TERMS, function(term)
-      return choices_of(heights, term)
-    end)
+    known_choices[heights] = known_choices[heights]
+      or util.map(TERMS, function(term)
+        return choices_of(heights, term)
+      end)
     local chosen = ops.concat(util.map(known_choices[heights], function(choices, term)
       return choices:take(1, (probe.generator:rand(counts[TERMS[term]], { dtype = "f64" }) * #choices):floor() + 1)
     end))
@@ -84,7 +89,8 @@ function losses.data_errors(probe, counts)
     return chosen
   end))
   local truth = core.methods.stack(truths)
-  local predicted = probe.field(pixels)(points_of.at(batch, pixels, drawn:select(3, 2), drawn:select(3, 3))):reshape(truth:shape())
+  local predicted =
+    probe.field(pixels)(points_of.at(batch, pixels, drawn:select(3, 2), drawn:select(3, 3))):reshape(truth:shape())
   local errors, by_term, first = ops.where(truth:eq(truth), predicted - truth, 0), {}, 1
   for _, term in ipairs(TERMS) do
     by_term[term], first = errors:narrow(2, first, counts[term]), first + counts[term]
@@ -104,7 +110,8 @@ local function neighbour_sum(probe, pixels, heights, times)
     local moved = (position:unsqueeze(2) + core.tensor(steps):unsqueeze(2)):abs()
     return count - 1 - (count - 1 - moved):abs()
   end
-  local around = (mirrored(row, { -1, 1, 0, 0 }, rows) * columns + mirrored(column, { 0, 0, -1, 1 }, columns) + 1):flatten(2)
+  row, column = mirrored(row, { -1, 1, 0, 0 }, rows), mirrored(column, { 0, 0, -1, 1 }, columns)
+  local around = (row * columns + column + 1):flatten(2)
   local function repeated(values)
     return ops.concat({ values, values, values, values }, 2)
   end
@@ -125,10 +132,12 @@ function losses.residual(probe, pixels, heights, times)
   if not probe.on_nodes then
     heat.xx, heat.yy = -along / capacity, -along / capacity
   end
-  local found = pinn.derivatives(probe.field(pixels), points_of.at(batch, pixels, heights, times), { heat = heat }, AXES)
+  local found =
+    pinn.derivatives(probe.field(pixels), points_of.at(batch, pixels, heights, times), { heat = heat }, AXES)
   if probe.on_nodes then
     local pixel = points_of.by_case(batch.side, pixels) / (select(2, points_of.grid(batch)) - 1)
-    found.heat = found.heat - along / capacity / pixel:square() * (neighbour_sum(probe, pixels, heights, times) - 4 * found.value)
+    found.heat = found.heat
+      - along / capacity / pixel:square() * (neighbour_sum(probe, pixels, heights, times) - 4 * found.value)
   end
   return found.heat:reshape(pixels:shape())
 end
@@ -142,7 +151,8 @@ function losses.collocation(probe, count, adaptive)
   local pixels = draw_pixels(probe, adaptive and CANDIDATES * count or count)
   local heights, times = probe.generator:rand(pixels:shape()), draw_times(probe, pixels)
   if adaptive then
-    local chosen = pinn.choose_by_residual(core.with_recording(false, losses.residual, probe, pixels, heights, times), count)
+    local chosen =
+      pinn.choose_by_residual(core.with_recording(false, losses.residual, probe, pixels, heights, times), count)
     pixels, heights, times = pixels:take(2, chosen), heights:take(2, chosen), times:take(2, chosen)
   end
   return losses.residual(probe, pixels, heights, times)
@@ -156,13 +166,21 @@ end
 function losses.flux_errors(probe, count)
   local batch, pixels = probe.batch, draw_pixels(probe, count)
   local on_top, air = probe.generator:rand(pixels:shape()):lt(0.3):to "f32", process.AIR
-  local found = pinn.derivatives(probe.field(pixels), points_of.at(batch, pixels, on_top, draw_times(probe, pixels)), { z = "z" }, AXES)
+  local found = pinn.derivatives(
+    probe.field(pixels),
+    points_of.at(batch, pixels, on_top, draw_times(probe, pixels)),
+    { z = "z" },
+    AXES
+  )
   on_top = on_top:reshape(-1, 1)
   local conductivity, _, _, emissivity = pinn.columns(points_of.by_case(batch.actual, pixels))
   local _, coverage, conductance = pinn.columns(points_of.look_up(batch.contact, pixels))
   local touching, surface = coverage * (1 - on_top), found.value
-  local radiated = STEFAN_BOLTZMANN * emissivity * ((surface + KELVIN):square():square() - (air.temperature + KELVIN) ^ 4)
-  local leaving = touching * conductance * (surface - points_of.by_case(batch.mould_temperature, pixels)) + (1 - touching) * (air.h * (surface - air.temperature) + radiated)
+  local radiated = STEFAN_BOLTZMANN
+    * emissivity
+    * ((surface + KELVIN):square():square() - (air.temperature + KELVIN) ^ 4)
+  local leaving = touching * conductance * (surface - points_of.by_case(batch.mould_temperature, pixels))
+    + (1 - touching) * (air.h * (surface - air.temperature) + radiated)
   local stiffness = touching * conductance + 4 * conductivity / points_of.by_case(batch.thickness, pixels)
   return (leaving + (2 * on_top - 1) * conductivity * found.z) / stiffness * points_of.by_case(batch.simulated, pixels)
 end

@@ -16,7 +16,11 @@ local VALIDATION_POINTS, VALIDATION_FRAMES = { supervised = 2048, initial = 512,
 local function paper_objective(model, options, steps)
   local span = model.options.temperature[2] - model.options.temperature[1]
   local optimizer = optim.adam(model:parameters(), { clip = 10 })
-  local control = algorithm_one { threshold = (options.threshold / span) ^ 2, time_scale = math.ceil(PAPER_EPOCHS / steps), rate = options.rate }
+  local control = algorithm_one {
+    threshold = (options.threshold / span) ^ 2,
+    time_scale = math.ceil(PAPER_EPOCHS / steps),
+    rate = options.rate,
+  }
   control.physics_weight = options.tuning and (model.notes or {}).physics_weight or 0
   local smoothed
   local function loss(probe)
@@ -27,7 +31,11 @@ local function paper_objective(model, options, steps)
       total = total + DATA_WEIGHT * control.physics_weight * nn.mse(losses.flux_errors(probe, 512) / span, 0)
     end
     if options.physics and control.physics_weight > 0 then
-      total = total + control.physics_weight * process.DURATION / span * losses.collocation(probe, 1024, options.adaptive):abs():mean()
+      total = total
+        + control.physics_weight
+          * process.DURATION
+          / span
+          * losses.collocation(probe, 1024, options.adaptive):abs():mean()
     end
     -- The paper's loss is over an epoch. A batch's is noisy, and each excursion would undo ten steps' growth of λ.
     smoothed = 0.9 * (smoothed or supervised:item()) + 0.1 * supervised:item()
@@ -49,12 +57,30 @@ local function local_objective(model, options, steps)
     end
     return options.flux and total + 0.5 * losses.flux_errors(probe, 96):abs():mean() or total
   end
-  return loss, optim.adam(model:parameters(), { rate = options.rate, beta2 = 0.99, steps = steps, schedule = optim.cosine { warmup = 0.03 } })
+  return loss,
+    optim.adam(
+      model:parameters(),
+      { rate = options.rate, beta2 = 0.99, steps = steps, schedule = optim.cosine { warmup = 0.03 } }
+    )
 end
 
 local PLANS = {
-  ["thermal.pinn_se"] = { objective = paper_objective, batch_size = 4, steps = 3000, rate = 1e-3, focus = 0, flux = false },
-  ["thermal.local_net"] = { objective = local_objective, batch_size = 8, steps = 3000, rate = 6e-3, focus = 0.7, flux = true },
+  ["thermal.pinn_se"] = {
+    objective = paper_objective,
+    batch_size = 4,
+    steps = 3000,
+    rate = 1e-3,
+    focus = 0,
+    flux = false,
+  },
+  ["thermal.local_net"] = {
+    objective = local_objective,
+    batch_size = 8,
+    steps = 3000,
+    rate = 6e-3,
+    focus = 0.7,
+    flux = true,
+  },
 }
 
 ---@class weft.ObjectiveOptions
@@ -91,19 +117,42 @@ local RULES = {
 return function(options)
   options = check.options("thermal.training", options, RULES)
   local model = options.model
-  local plan = PLANS[check.value("thermal.training", "model", model.definition and model.definition.name, { util.names(PLANS) })]
+  local plan =
+    PLANS[check.value("thermal.training", "model", model.definition and model.definition.name, { util.names(PLANS) })]
   local rate = options.tuning and plan.rate / 5 or plan.rate
- options = util.merge({ steps = plan.steps, rate = rate, flux = plan.flux and options.physics and not options.tuning }, options)
+  options = util.merge(
+    { steps = plan.steps, rate = rate, flux = plan.flux and options.physics and not options.tuning },
+    options
+  )
   local batches = math.ceil(options.data:size() / plan.batch_size)
   local epochs, generator = math.ceil(options.steps / batches), random.for_seed()
   local training_loss, optimizer = plan.objective(model, options, epochs * batches)
 
   local function loss(_, batch)
     if model.training then
-      return training_loss(losses.probe(model, batch, generator:integer(1, #process.FRAME_TIMES), { generator = generator, focus = plan.focus }))
+      return training_loss(
+        losses.probe(
+          model,
+          batch,
+          generator:integer(1, #process.FRAME_TIMES),
+          { generator = generator, focus = plan.focus }
+        )
+      )
     end
-    local errors = losses.data_errors(losses.probe(model, batch, VALIDATION_FRAMES, { generator = random.generator(0), focus = 0 }), VALIDATION_POINTS)
+    local errors = losses.data_errors(
+      losses.probe(model, batch, VALIDATION_FRAMES, { generator = random.generator(0), focus = 0 }),
+      VALIDATION_POINTS
+    )
     return (nn.mae(errors.supervised, 0) + 2 * nn.mae(errors.boundary, 0)) / 3
   end
-  return { model = model, data = options.data, validation = options.validation, loss = loss, optimizer = optimizer, epochs = epochs, batch_size = plan.batch_size, progress = options.progress == nil and options.tuning and "fine-tuning" or options.progress }
+  return {
+    model = model,
+    data = options.data,
+    validation = options.validation,
+    loss = loss,
+    optimizer = optimizer,
+    epochs = epochs,
+    batch_size = plan.batch_size,
+    progress = options.progress == nil and options.tuning and "fine-tuning" or options.progress,
+  }
 end

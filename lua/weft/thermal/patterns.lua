@@ -23,9 +23,12 @@ function patterns.images(experiments)
     local heated = stack(util.map(group, sheets.heated))
     return (heated - heated:min()) / (heated:max() - heated:min()):maximum(1e-6)
   end)
-  return { temperature = core.ops.concat(scaled), quality = stack(util.map(experiments, function(experiment)
-    return (contact.quality(experiment))
-  end)) }
+  return {
+    temperature = core.ops.concat(scaled),
+    quality = stack(util.map(experiments, function(experiment)
+      return (contact.quality(experiment))
+    end)),
+  }
 end
 
 ---The RMS difference between each image of `a` and each of `b`.
@@ -62,27 +65,49 @@ end
 ---@param options? { steps?: integer, rate?: number, progress?: string|false }
 ---@return weft.Layer model with its diversity in `notes`
 function patterns.train(images, options)
-  options = check.options("thermal.train_vae", options, { steps = { "count", 400 }, rate = { "positive", 1e-3 }, progress = { "any", "training a VAE" } })
+  options = check.options(
+    "thermal.train_vae",
+    options,
+    { steps = { "count", 400 }, rate = { "positive", 1e-3 }, progress = { "any", "training a VAE" } }
+  )
   if not core.is_tensor(images) or images:rank() ~= 3 or #images < 2 or not images:ge(0):both(images:le(1)):all() then
-    check.fail("thermal.train_vae: expected at least 2 images {n, rows, columns} from 0 to 1, got %s", check.describe(images))
+    check.fail(
+      "thermal.train_vae: expected at least 2 images {n, rows, columns} from 0 to 1, got %s",
+      check.describe(images)
+    )
   end
   local model, progress = vae.model { images:size(2), images:size(3) }, new_progress(options.progress, options.steps)
-  local optimizer = optim.adam(model:parameters(), { rate = options.rate, beta2 = 0.99, steps = options.steps, schedule = optim.cosine { warmup = 0.1 } })
+  local optimizer = optim.adam(
+    model:parameters(),
+    { rate = options.rate, beta2 = 0.99, steps = options.steps, schedule = optim.cosine { warmup = 0.1 } }
+  )
   -- In proportion to what tells the images apart: strong enough that the codes fill the prior, too weak to merge them.
   local prior_weight = PRIOR_SHARE * spread_of(images) ^ 2 * images[1]:size()
   for step = 1, options.steps do
-    progress:update(step, ("loss %.4g"):format(core.scope(function()
-      local batch = #images > LARGEST_BATCH and images:take(1, random.default():permutation(#images):slice { 1, LARGEST_BATCH }) or images
-      -- The prior comes in slowly, so that the codes carry the images before they are drawn towards it.
-      return optimizer:minimize(model:loss(batch, prior_weight * math.min(2 * step / options.steps, 1)))
-    end)))
+    progress:update(
+      step,
+      ("loss %.4g"):format(core.scope(function()
+        local batch = #images > LARGEST_BATCH
+            and images:take(1, random.default():permutation(#images):slice { 1, LARGEST_BATCH })
+          or images
+        -- The prior comes in slowly, so that the codes carry the images before they are drawn towards it.
+        return optimizer:minimize(model:loss(batch, prior_weight * math.min(2 * step / options.steps, 1)))
+      end))
+    )
   end
-  local measured = patterns.diversity(model:eval(), images)
+  local measured = patterns.diversity(model, images)
   progress:finish(("diversity %.2f"):format(measured.diversity))
-  if spread_of(images) > 1e-3 and (measured.diversity < LEAST_DIVERSITY or measured.diversity ~= measured.diversity) then
-    check.fail("thermal.train_vae: the samples collapsed, to %.0f%% of the images' diversity; train for more steps, or at a lower rate", 100 * measured.diversity)
+  if
+    spread_of(images) > 1e-3 and (measured.diversity < LEAST_DIVERSITY or measured.diversity ~= measured.diversity)
+  then
+    check.fail(
+      "thermal.train_vae: the samples collapsed, to %.0f%% of the images' diversity; "
+        .. "train for more steps, or at a lower rate",
+      100 * measured.diversity
+    )
   end
   model.notes = measured
+  model:eval()
   return model
 end
 

@@ -51,7 +51,12 @@ function points.at(batch, pixels, heights, times)
   local rows, columns = points.grid(batch)
   local row, column = points.row_and_column(batch, pixels)
   local side, result = core.tensor(batch.side):unsqueeze(2), core.zeros({ #pixels, pixels:size(2), 4 }, "f32")
-  local axes = { column * side / (columns - 1), row * side / (rows - 1), core.tensor(batch.thickness):unsqueeze(2) * heights, times }
+  local axes = {
+    column * side / (columns - 1),
+    row * side / (rows - 1),
+    core.tensor(batch.thickness):unsqueeze(2) * heights,
+    times,
+  }
   for axis, values in ipairs(axes) do
     result:set({}, {}, axis, values)
   end

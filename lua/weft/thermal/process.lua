@@ -20,7 +20,16 @@ process.QUALITY_SIZE = { 91, 59 }
 process.PRESETS = { "paper", "radiating" }
 
 ---An asymmetric mould of eight corners, 75 x 116 mm, in metres from the corner of its bounding box.
-process.MOULD = { { 0, 0.012 }, { 0.03, 0 }, { 0.075, 0.008 }, { 0.075, 0.052 }, { 0.052, 0.07 }, { 0.058, 0.116 }, { 0.014, 0.108 }, { 0, 0.064 } }
+process.MOULD = {
+  { 0, 0.012 },
+  { 0.03, 0 },
+  { 0.075, 0.008 },
+  { 0.075, 0.052 },
+  { 0.052, 0.07 },
+  { 0.058, 0.116 },
+  { 0.014, 0.108 },
+  { 0, 0.064 },
+}
 
 ---@param polygon number[][]|weft.Tensor
 ---@return number[] first the smallest x and y
@@ -59,7 +68,11 @@ function process.contact_on_sheet(stamping, grid)
   local first, last = process.bounds(stamping.polygon)
   local x, y = images.grid({ 0, 0 }, { stamping.size, stamping.size }, grid)
   local known = stamping.quality
-  local quality = images.sample(known, (x - first[1]) / (last[1] - first[1]) * (known:size(2) - 1), (y - first[2]) / (last[2] - first[2]) * (known:size(1) - 1))
+  local quality = images.sample(
+    known,
+    (x - first[1]) / (last[1] - first[1]) * (known:size(2) - 1),
+    (y - first[2]) / (last[2] - first[2]) * (known:size(1) - 1)
+  )
   return quality, 1 / (stamping.resistance[1] * (1 - quality) + stamping.resistance[2])
 end
 
@@ -71,15 +84,21 @@ end
 function process.simulate(stamping, initial, options)
   local _, conductance = process.contact_on_sheet(stamping, initial:shape())
   local air, transfer = process.AIR, options.transfer or process.TRANSFER
-  local mould = util.merge({ h = conductance, temperature = stamping.mould_temperature, polygon = stamping.polygon, elsewhere = air }, options.mould)
+  local mould = util.merge(
+    { h = conductance, temperature = stamping.mould_temperature, polygon = stamping.polygon, elsewhere = air },
+    options.mould
+  )
   return simulate {
     size = { stamping.size, stamping.size, stamping.thickness },
     material = stamping.material,
     initial = initial,
-    stages = { { duration = transfer, top = air, bottom = air }, { duration = options.times[#options.times] - transfer, top = air, bottom = mould } },
+    stages = {
+      { duration = transfer, top = air, bottom = air },
+      { duration = options.times[#options.times] - transfer, top = air, bottom = mould },
+    },
     times = options.times,
     heights = options.heights,
- tolerance = options.tolerance,
+    tolerance = options.tolerance,
   }
 end
 
@@ -95,7 +114,7 @@ end
 
 ---One case. `nominal` is the material as a model may know it, and `stamping.material` the true one.
 ---@param stamping weft.Stamping
----@param fields { name: string, nominal: table, frames: weft.Tensor, temperature: weft.Tensor, heights: number[], simulated: boolean }
+---@param fields table name, nominal, frames, temperature, heights and simulated
 ---@return table
 function process.case(stamping, fields)
   local grid = { fields.frames:size(2), fields.frames:size(3) }

@@ -10,7 +10,7 @@ local util = require "weft.util"
 ---@field name string
 ---@field frames weft.Tensor {n, rows, columns}, in °C
 ---@field times weft.Tensor|number[] in s, on any clock
----@field log? { times: weft.Tensor, temperatures: weft.Tensor } the mould's thermocouples {rows, channels}, on any clock
+---@field log? { times: weft.Tensor, temperatures: weft.Tensor } of the mould, {rows, channels}, on any clock
 ---@field setup table docs/thermal.md lists its fields
 
 ---@class weft.Experiment
@@ -42,7 +42,12 @@ local SETUP = {
   masks = { "list", {} },
   emissivity = "table?",
 }
-local EMISSIVITY = { camera = "share", sheet = "share", wavelength = { "positive", unit = "m" }, reflected = { "number", 25, unit = "°C" } }
+local EMISSIVITY = {
+  camera = "share",
+  sheet = "share",
+  wavelength = { "positive", unit = "m" },
+  reflected = { "number", 25, unit = "°C" },
+}
 
 local function check_table(where, name, values, wanted, fits)
   local numbers = check.within(where .. ": " .. name, core.tensor, values, "f64")
@@ -54,14 +59,27 @@ end
 local function read_setup(name, given)
   local setup = check.options(name, given, SETUP)
   local size = type(setup.sheet_size) == "table" and setup.sheet_size or { setup.sheet_size, setup.sheet_size }
-  setup.sheet_size = { check.value(name, "sheet_size", size[1], "positive"), check.value(name, "sheet_size", size[2], "positive") }
-  setup.thickness = check.value(name, "thickness", setup.thickness or process.material(setup.material, "radiating").thickness, { "positive", unit = "m" })
+  setup.sheet_size =
+    { check.value(name, "sheet_size", size[1], "positive"), check.value(name, "sheet_size", size[2], "positive") }
+  setup.thickness = check.value(
+    name,
+    "thickness",
+    setup.thickness or process.material(setup.material, "radiating").thickness,
+    { "positive", unit = "m" }
+  )
   check_table(name, "mould", setup.mould, "a list of at least 3 corners [x, y]", function(count, pair)
     return count >= 3 and pair == 2
   end)
   local first, last = process.bounds(setup.mould)
-  if setup.square > math.min(size[1], size[2]) or math.max(last[1] - first[1], last[2] - first[2]) > 2 * setup.square or setup.thickness > setup.square / 4 then
-    check.fail("%s: the square must fit the sheet, and the mould and the thickness must suit it; all are in metres", name)
+  if
+    setup.square > math.min(size[1], size[2])
+    or math.max(last[1] - first[1], last[2] - first[2]) > 2 * setup.square
+    or setup.thickness > setup.square / 4
+  then
+    check.fail(
+      "%s: the square must fit the sheet, and the mould and the thickness must suit it; all are in metres",
+      name
+    )
   elseif setup.grid < 16 or setup.grid > 1024 then
     check.fail("%s: grid must be from 16 to 1024, got %d", name, setup.grid)
   end
@@ -80,11 +98,24 @@ end
 ---@param recording weft.Recording
 ---@return weft.Experiment
 return function(recording)
-  recording = check.options("thermal.register", recording, { name = "text", frames = "tensor", times = "any", log = "table?", setup = "table" })
+  recording = check.options(
+    "thermal.register",
+    recording,
+    { name = "text", frames = "tensor", times = "any", log = "table?", setup = "table" }
+  )
   local name, frames, times = recording.name, recording.frames:to "f32", core.tensor(recording.times, "f64")
   local setup, onset = read_setup(name, recording.setup), nil
-  if frames:rank() ~= 3 or times:rank() ~= 1 or #times ~= #frames or #times < 2 or not times:slice({ 2 }):gt(times:slice { 1, -2 }):all() then
-    check.fail("%s: expected at least 2 frames, at times that increase; if the time stamps are whole seconds, give frame_rate", name)
+  if
+    frames:rank() ~= 3
+    or times:rank() ~= 1
+    or #times ~= #frames
+    or #times < 2
+    or not times:slice({ 2 }):gt(times:slice { 1, -2 }):all()
+  then
+    check.fail(
+      "%s: expected at least 2 frames, at times that increase; if the time stamps are whole seconds, give frame_rate",
+      name
+    )
   end
   times = times - times[1]
   if recording.log then

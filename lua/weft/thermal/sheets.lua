@@ -53,22 +53,28 @@ end
 ---@param options? { preset?: "paper"|"radiating" }
 ---@return weft.Sheets[]
 function sheets.fit(experiments, options)
-  return util.map(sheets.by_material(check.value("thermal.fit_sheets", "experiments", experiments, "list")), function(group)
-    local varied = {} -- a uniform contact has no scale in common with the others
-    for _, experiment in ipairs(group) do
-      varied[#varied + 1] = not select(2, contact.quality(experiment)) and experiment or nil
+  return util.map(
+    sheets.by_material(check.value("thermal.fit_sheets", "experiments", experiments, "list")),
+    function(group)
+      local varied = {} -- a uniform contact has no scale in common with the others
+      for _, experiment in ipairs(group) do
+        varied[#varied + 1] = not select(2, contact.quality(experiment)) and experiment or nil
+      end
+      local resistance, fit_error = contact.fit(#varied > 0 and varied or group, options)
+      return {
+        material = group[1].material,
+        thickness = range_of(core.tensor(
+          util.map(group, function(experiment)
+            return experiment.thickness
+          end),
+          "f64"
+        )),
+        temperature = range_of(core.methods.stack(util.map(group, sheets.heated))),
+        resistance = { #varied > 0 and resistance[1] or 0, resistance[2] },
+        fit_error = fit_error,
+      }
     end
-    local resistance, fit_error = contact.fit(#varied > 0 and varied or group, options)
-    return {
-      material = group[1].material,
-      thickness = range_of(core.tensor(util.map(group, function(experiment)
-        return experiment.thickness
-      end), "f64")),
-      temperature = range_of(core.methods.stack(util.map(group, sheets.heated))),
-      resistance = { #varied > 0 and resistance[1] or 0, resistance[2] },
-      fit_error = fit_error,
-    }
-  end)
+  )
 end
 
 local function case_of(experiment, kinds, options)
@@ -104,10 +110,13 @@ function sheets.cases(experiments, kinds, options)
   options = check.options("thermal.cases", options, { preset = { process.PRESETS, "radiating" } })
   check.value("thermal.cases", "the number of experiments", #experiments, "count")
   local origin = experiments[1].origin
-  return process.case_set(util.map(experiments, function(experiment)
-    origin = experiment.origin == origin and origin or "of mixed origin"
-    return core.scope(case_of, experiment, kinds, options)
-  end), { origin = origin })
+  return process.case_set(
+    util.map(experiments, function(experiment)
+      origin = experiment.origin == origin and origin or "of mixed origin"
+      return core.scope(case_of, experiment, kinds, options)
+    end),
+    { origin = origin }
+  )
 end
 
 ---Leaves whole experiments out: every `folds`-th of each material, in an order that the seed decides. A material
@@ -117,7 +126,11 @@ end
 ---@return weft.Experiment[] fitted
 ---@return weft.Experiment[] held_out
 function sheets.hold_out(experiments, options)
-  options = check.options("thermal.hold_out", options, { fold = { "count", 1 }, folds = { "count", 4 }, seed = { "integer", 1 } })
+  options = check.options(
+    "thermal.hold_out",
+    options,
+    { fold = { "count", 1 }, folds = { "count", 4 }, seed = { "integer", 1 } }
+  )
   if options.folds < 2 or options.fold > options.folds then
     check.fail("thermal.hold_out: there must be at least 2 folds, and fold must be one of them")
   end
@@ -128,7 +141,11 @@ function sheets.hold_out(experiments, options)
     end
   end
   if #held_out == 0 then
-    check.fail("thermal.hold_out: fold %d holds no experiment; a material needs at least %d", options.fold, math.max(options.fold, 2))
+    check.fail(
+      "thermal.hold_out: fold %d holds no experiment; a material needs at least %d",
+      options.fold,
+      math.max(options.fold, 2)
+    )
   end
   return fitted, held_out
 end

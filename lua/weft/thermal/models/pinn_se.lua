@@ -1,4 +1,5 @@
--- PINN-SE (Elaarabi et al., 2026): encoders turn a case into a code, from which two heads give the temperature at a point.
+-- PINN-SE (Elaarabi et al., 2026): encoders turn a case into a code, from which two heads give the temperature at a
+-- point.
 local check = require "weft.check"
 local core = require "weft.native"
 local images = require "weft.thermal.images"
@@ -18,7 +19,12 @@ local function encode(self, batch, frame_count)
   local options = self.options
   local rows, columns = points_of.grid(batch)
   if rows ~= options.rows or columns ~= options.columns or #batch.polygon[1] ~= options.corners then
-    check.fail("thermal.pinn_se: it was built for frames of %d x %d and a mould of %d corners", options.columns, options.rows, options.corners)
+    check.fail(
+      "thermal.pinn_se: it was built for frames of %d x %d and a mould of %d corners",
+      options.columns,
+      options.rows,
+      options.corners
+    )
   end
   local contact = util.map(batch.quality, function(quality, case)
     local size, first, last = parts.CONTACT_SIZE, process.bounds(batch.polygon[case])
@@ -28,12 +34,18 @@ local function encode(self, batch, frame_count)
   end)
   local cases = #contact
   return self.encoder {
-    frames = scaled(stack(util.map(batch.frames, function(frames)
-      return frames:narrow(1, 1, frame_count)
-    end)), options.temperature),
+    frames = scaled(
+      stack(util.map(batch.frames, function(frames)
+        return frames:narrow(1, 1, frame_count)
+      end)),
+      options.temperature
+    ),
     times = (core.tensor(process.FRAME_TIMES):narrow(1, 1, frame_count) / process.TRANSFER):expand(cases, frame_count),
     contact = stack(contact),
-    scalars = stack({ scaled(core.tensor(batch.thickness), options.thickness), scaled(core.tensor(batch.mould_temperature), options.mould_temperature) }, 2),
+    scalars = stack({
+      scaled(core.tensor(batch.thickness), options.thickness),
+      scaled(core.tensor(batch.mould_temperature), options.mould_temperature),
+    }, 2),
     polygon = core.tensor(batch.polygon):flatten(2) / core.tensor(batch.side):unsqueeze(2),
   }
 end
@@ -42,10 +54,16 @@ local function field(self, batch, pixels, frame_count, codes)
   -- The direct link: each point is told the contact quality under it.
   local contact = points_of.look_up(batch.contact, pixels)
   local coverage = contact:narrow(2, 2, 1)
-  local first, second = parts.head_inputs(codes or encode(self, batch, frame_count), core.ops.concat({ contact:narrow(2, 1, 1) * coverage, coverage }, 2))
-  local extents = points_of.by_case(util.map(batch.side, function(side, case)
-    return { side, side, batch.thickness[case], process.DURATION }
-  end), pixels)
+  local first, second = parts.head_inputs(
+    codes or encode(self, batch, frame_count),
+    core.ops.concat({ contact:narrow(2, 1, 1) * coverage, coverage }, 2)
+  )
+  local extents = points_of.by_case(
+    util.map(batch.side, function(side, case)
+      return { side, side, batch.thickness[case], process.DURATION }
+    end),
+    pixels
+  )
   local range = self.options.temperature
   return function(points)
     return self.field(points / extents, first, second) * (range[2] - range[1]) + range[1]
@@ -54,7 +72,15 @@ end
 
 local build = nn.layer {
   name = "thermal.pinn_se",
-  options = { rows = "count", columns = "count", corners = "count", temperature = "range", thickness = "range", mould_temperature = "range", fourier_scale = "positive?" },
+  options = {
+    rows = "count",
+    columns = "count",
+    corners = "count",
+    temperature = "range",
+    thickness = "range",
+    mould_temperature = "range",
+    fourier_scale = "positive?",
+  },
   build = function(self, options)
     self.encoder = parts.encoder { options.rows, options.columns, corners = options.corners }
     self.field = parts.field { fourier_scale = options.fourier_scale }
