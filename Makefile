@@ -72,13 +72,14 @@ endef
 $(foreach bits,32 64,$(foreach target,$(TARGETS),$(eval $(call vector_rule,$(bits),$(target)))))
 
 # Without nodelete, OpenMP's threads can outlive their code when the interpreter exits.
+# initfirst is explained in csrc/base/threads.c.
 define module_rule
 $(BUILD)/$(1)/%.o: %.c
 	$$(call compile,$$(call lua_cflags,$(1)),($(1)))
 $(BUILD)/$(1)/weft/core.so: $(CORE) $(BINDING:%.c=$(BUILD)/$(1)/%.o)
 	@mkdir -p $$(@D)
 	@echo "LD $$@"
-	@$$(CC) $$(CFLAGS) $$(LDFLAGS) -shared -fopenmp -Wl,-z,nodelete $$^ $$(LIBRARIES) -o $$@
+	@$$(CC) $$(CFLAGS) $$(LDFLAGS) -shared -fopenmp -Wl,-z,nodelete,-z,initfirst $$^ $$(LIBRARIES) -o $$@
 $(BUILD)/$(1)/weft/hdf5.so: $(HDF5_SOURCE)
 	@mkdir -p $$(@D)
 	@echo "LD $$@"

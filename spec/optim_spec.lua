@@ -45,6 +45,12 @@ describe("optimisers", function()
     near({ -0.6, -0.8 }, { x:item(), y:item() }, 1e-6)
   end)
 
+  it("scale the rate of chosen parameters", function()
+    local x, y = weft.zeros(1, { grad = true }), weft.zeros(1, { grad = true })
+    optim.sgd({ x, y }, { rate = 1, rate_factors = { [y] = 0.25 } }):minimize(x + y)
+    near({ -1, -0.25 }, { x:item(), y:item() })
+  end)
+
   it("follow a schedule", function()
     check_steps("sgd", { rate = 0.1, steps = 5, schedule = optim.linear() }, function(x, gradient, step)
       return x - 0.1 * (1 - (step - 0.5) / 5) * gradient

@@ -8,12 +8,12 @@ describe("models of property maps", function()
   local runs = rtm.campaign { rig = rig, count = 200, seed = 1, patches = 1, plies = "added", progress = false }
   local train, test = runs:split { 0.9, 0.1, seed = 1 }
 
-  for _, case in ipairs { { "unet", { width = 8 }, 0.6 }, { "cnn", { widths = { 16, 16 }, frames = 20 }, 0.1 } } do
+  for _, case in ipairs { { "unet", { width = 8 }, 0.6 }, { "cnn", { widths = { 16, 16 }, frames = 20 }, 0.4 } } do
     it(case[1] .. " learns to find patches, and loads from its file", function()
       weft.seed(1)
       case[2].rig = rig
       local model, path = rtm[case[1]](case[2]), support.folder() .. "/model.safetensors"
-      local optimizer = weft.optim.adam(model:parameters(), { rate = 1e-2, schedule = weft.optim.cosine() })
+      local optimizer = weft.optim.adam(model:parameters(), { rate = 1e-2, schedule = weft.optim.cosine { warmup = 0.1 } })
       local history = weft.train {
         model = model,
         loss = model.loss,

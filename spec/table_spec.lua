@@ -17,7 +17,12 @@ describe("read.table", function()
     ["a Windows degree sign"] = "time,T (\176C)\n0,20.5\n1.5,\n3,-2.25\n",
     ["a row of totals"] = "time,T [°C]\n0,20.5\n1.5,\n3,-2.25\nTotal,18.25\n",
   } do
-    it("gives the same for " .. name, function()
+    it("keeps a first row with a label in its corner, when told that there is no header", function()
+    local path = support.write(support.folder() .. "/grid.csv", "x,0.2,0.8\n-0.7,0.5,0.2\n0.3,0.1,0.1\n")
+    support.near({ 0 / 0, 0.2, 0.8 }, weft.read.table(path, { header = false }).values[1])
+  end)
+
+  it("gives the same for " .. name, function()
       local sheet = read(text)
       near({ 0, 20.5, 1.5, NAN, 3, -2.25 }, sheet.values)
       near({ 20.5, NAN, -2.25 }, sheet:celsius "T")

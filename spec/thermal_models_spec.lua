@@ -88,12 +88,10 @@ describe("models of temperature", function()
   it("local_net starts at the right temperature for any weights and any number of frames", function()
     local model = thermal.local_net()
     model.net[#model.net].weight:detach():set(weft.randn(64, 2))
+    local known = campaign { count = 1, vf_spread = 0 }
     for frames = 1, 5 do
       assert.is_true(
-        (thermal.predict(model, test, 1, { times = { 0 }, frames = frames }) - test.temperature[1][1])
-          :abs()
-          :max()
-          :item() < 0.1
+        (thermal.predict(model, known, 1, { times = { 0 }, frames = frames }) - known.temperature[1][1]):abs():max():item() < 0.05
       )
     end
   end)

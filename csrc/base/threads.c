@@ -2,14 +2,26 @@
 
 #include <cblas.h>
 #include <omp.h>
+#include <stdlib.h>
 
 #include "base/error.h"
 #include "base/scratch.h"
 
 enum { WORK_PER_THREAD = 16384 };
 
-// We split products over OpenMP threads ourselves; a second pool of spinning threads would fight with them.
-__attribute__((constructor)) static void quiet_openblas(void) {
+// By default an idle OpenMP thread spins for milliseconds. If another program holds a core, it then waits for a
+// partner that it keeps from running, and training slows tenfold. libgomp reads this setting only as it loads, so the
+// module is linked with -z initfirst, which runs this before that.
+static const char SPIN_SETTING[] = "GOMP_SPINCOUNT";
+static bool spin_was_set;
+
+__attribute__((constructor)) static void shorten_spinning(void) {
+  spin_was_set = !getenv(SPIN_SETTING) && !getenv("OMP_WAIT_POLICY") && setenv(SPIN_SETTING, "1500", 0) == 0;
+}
+
+void threads_start(void) {
+  if (spin_was_set) unsetenv(SPIN_SETTING);
+  // We split products over OpenMP threads ourselves; a second pool of spinning threads would fight with them.
   if (openblas_get_parallel() == OPENBLAS_THREAD) openblas_set_num_threads(1);
 }
 

@@ -6,6 +6,8 @@
 
 enum { MAX_THREADS = 256 };
 
+// Call it once all libraries are loaded.
+void threads_start(void);
 int threads_count(void);
 bool threads_set(int64_t count);
 // The caller's number within a parallel loop, below threads_count().

@@ -133,6 +133,7 @@ static const luaL_Reg SETTINGS[] = {
 };
 
 __attribute__((visibility("default"))) int luaopen_weft_core(lua_State *L) {
+  threads_start();
   lua_newtable(L);
   int core = lua_gettop(L);
   const luaL_Reg *const groups[] = {SETTINGS,         TENSOR_FUNCTIONS, SIM_FUNCTIONS,

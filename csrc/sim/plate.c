@@ -7,7 +7,7 @@
 #include "base/scratch.h"
 
 // Channels narrower than a pixel are resolved on this many samples a side.
-enum { SAMPLES = 8, HALF = SAMPLES / 2 };
+enum { SAMPLES = 8, HALF = SAMPLES / 2, EXTRA_NODES = 2 };
 static const double SMALLEST_DRAWN = 2.5;
 
 // The first of `count` samples whose centre is at or past `position`, which counts samples from the middle.
@@ -145,7 +145,7 @@ static double ring_exposure(const Plate *plate, const Region *base, int64_t node
 static void connect_circle(Builder *builder) {
   const Plate *plate = builder->plate;
   Network *network = &builder->network;
-  double true_radius = plate->inlet_radius / plate->pixel, radius = drawn_radius(plate), x, y, total = 0;
+  double true_radius = plate->inlet_radius / plate->pixel, radius = drawn_radius(plate), x, y;
   for (int64_t node = 0; node < plate->rows * plate->columns; node++) {
     from_inlet(plate, node, &x, &y);
     if (x * x + y * y <= radius * radius) network->gate[node] = 0;
@@ -161,12 +161,15 @@ static void connect_circle(Builder *builder) {
     double square = dx * dx + dy * dy, towards = -(x * dx + y * dy);
     double outside = (towards - sqrt(fmax(towards * towards - square * (x * x + y * y - radius * radius), 0))) / square;
     link->conductance /= fmax(outside, 0.01);
-    total += link->conductance;
   }
   if (radius == true_radius) return;
-  double ring = log(radius / true_radius) / (2 * M_PI * mean_permeability(builder->regions));
+  // The drawn circle becomes one node without volume, which the gate feeds through the ring's resistance.
+  int32_t circle = (int32_t)network->node_count++, gate = (int32_t)network->node_count++;
+  network->gate[circle] = -1;
+  network->gate[gate] = 0;
   for (Link *link = network->links; link < network->links + network->link_count; link++)
-    if (network->gate[link->a] != network->gate[link->b]) link->conductance /= 1 + total * ring;
+    if (network->gate[link->a] != network->gate[link->b]) *(network->gate[link->a] < 0 ? &link->b : &link->a) = circle;
+  network->links[network->link_count++] = (Link){gate, circle, 2 * M_PI * mean_permeability(builder->regions) / log(radius / true_radius)};
 }
 
 // The gate is one more node, half a pixel from the pixels along the edge.
@@ -197,8 +200,8 @@ bool plate_fill(const Plate *plate, const Region *regions, int count, const floa
                      scatter,
                      samples,
                      {pixels, 0, scratch_alloc((tilted ? 8 : 3) * pixels, sizeof(Link)),
-                      scratch_zeros(pixels + 1, sizeof(double)), scratch_alloc(pixels + 1, sizeof(int32_t))}};
-  double *times = scratch_alloc(2 * (pixels + 1), sizeof(double));
+                      scratch_zeros(pixels + EXTRA_NODES, sizeof(double)), scratch_alloc(pixels + EXTRA_NODES, sizeof(int32_t))}};
+  double *times = scratch_alloc(2 * (pixels + EXTRA_NODES), sizeof(double));
   if (!samples || !builder.network.links || !builder.network.volume || !builder.network.gate || !times) return false;
 
   plate_paint(plate, regions, count, SAMPLES, samples);
@@ -213,7 +216,7 @@ bool plate_fill(const Plate *plate, const Region *regions, int count, const floa
   FillProblem problem = {
       builder.network,       .viscosity = unit, .stop_share = plate->stop_share,
       .stop_time = INFINITY, .gate_count = 1,   .gates = &(Gate){unit, .switch_count = 1, .switches = &zero}};
-  FillResult result = {.full_time = times, .half_time = times + pixels + 1, .peak_pressure = &(double){0}};
+  FillResult result = {.full_time = times, .half_time = times + pixels + EXTRA_NODES, .peak_pressure = &(double){0}};
   if (!fill_network(&problem, &result)) return false;
   bool has_ring = plate->inlet == CIRCULAR_INLET && plate->inlet_radius < SMALLEST_DRAWN * plate->pixel;
   for (int64_t node = 0; node < pixels; node++)

@@ -17,7 +17,7 @@ local optim = util.merge(
 ---@field steps? integer the length of the schedule
 ---@field clip? number
 ---@field count integer the steps taken
----@field package slots { means: weft.Tensor, squares?: weft.Tensor, count: integer }[]
+---@field package slots { means: weft.Tensor, squares?: weft.Tensor, count: integer, factor: number }[]
 ---@field package settings table
 local Optimizer = {}
 Optimizer.__index = Optimizer
@@ -49,7 +49,7 @@ end
 ---Moves each parameter that has a gradient, and then clears the gradients.
 function Optimizer:step()
   local settings = self.settings
-  settings.rate = self:current_rate()
+  local rate = self:current_rate()
   local norm, culprit = core.gradient_norm(self.parameters)
   if culprit then
     self:zero_grad()
@@ -59,6 +59,7 @@ function Optimizer:step()
   local moved = false
   for position, parameter in ipairs(self.parameters) do
     local slot = self.slots[position]
+    settings.rate = rate * slot.factor
     if core.optimizer_step(parameter, slot.means, slot.squares, slot.count + 1, settings) then
       slot.count, moved = slot.count + 1, true
     end
@@ -102,7 +103,7 @@ local function new_optimizer(name, parameters, options, settings, has_squares)
   end
   local slots = util.map(unique, function(parameter)
     local shape, dtype = parameter:shape(), parameter:dtype()
-    return { means = core.zeros(shape, dtype), squares = has_squares and core.zeros(shape, dtype) or nil, count = 0 }
+    return { means = core.zeros(shape, dtype), squares = has_squares and core.zeros(shape, dtype) or nil, count = 0, factor = check.value(name, "a rate factor", options.rate_factors[parameter], { "size", 1 }) }
   end)
   settings = util.merge({ gradient_scale = 1, penalty = 0, decay = 0, beta2 = 0, epsilon = 0 }, settings)
   local fields = {
@@ -124,13 +125,14 @@ end
 ---@field schedule? weft.Schedule
 ---@field steps? integer the length of the schedule; weft.train sets it
 ---@field clip? number the largest norm of all gradients together
+---@field rate_factors? table<weft.Tensor, number> multiplies the rate of the parameters that it names
 ---@field momentum? number for SGD
 ---@field nesterov? boolean for SGD
 ---@field beta1? number for Adam
 ---@field beta2? number for Adam
 ---@field epsilon? number for Adam
 
-local COMMON = { schedule = "callable?", steps = "count?", clip = "positive?", weight_decay = { "size", 0 } }
+local COMMON = { schedule = "callable?", steps = "count?", clip = "positive?", rate_factors = { "table", {} }, weight_decay = { "size", 0 } }
 local SGD =
   util.merge(COMMON, { rate = { "positive", 1e-2 }, momentum = { "fraction", 0 }, nesterov = { "flag", false } })
 local ADAM = util.merge(COMMON, {

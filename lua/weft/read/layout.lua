@@ -220,6 +220,9 @@ return function(path, text, options)
   if (options.header == true and first == 1) or (is_all_words and options.header ~= false) then
     first = first + 1
   end
+  while options.header == false and first > 1 and records[first - 1].values > 0 and #records[first - 1].cells == usual do
+    first = first - 1 -- a label in its corner does not make a row of numbers a title
+  end
   if not records[first] then
     check.fail_in_file("%s has no rows of data", path)
   end

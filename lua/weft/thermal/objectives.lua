@@ -10,12 +10,18 @@ local util = require "weft.util"
 
 -- Eq. 10's weights, and the number of the paper's epochs that any run is stretched to.
 local DATA_WEIGHT, L1_WEIGHT, PAPER_EPOCHS = 10, 1e-6, 30000
+local WIDEST_AT_FULL_RATE = 1000
 local VALIDATION_POINTS, VALIDATION_FRAMES = { supervised = 2048, initial = 512, boundary = 4096 }, 2
 
 ---Eq. 10 with Algorithm 1, on temperatures scaled to 0..1 and times to the 10 s of contact.
 local function paper_objective(model, options, steps)
   local span = model.options.temperature[2] - model.options.temperature[1]
-  local optimizer = optim.adam(model:parameters(), { clip = 10 })
+  -- Adam moves every weight by about the rate. After 51,200 inputs, that would switch a layer off in a few steps.
+  local factors = {}
+  for _, parameter in ipairs(model:parameters()) do
+    factors[parameter] = math.min(1, WIDEST_AT_FULL_RATE / (parameter:rank() == 2 and #parameter or 1))
+  end
+  local optimizer = optim.adam(model:parameters(), { clip = 10, beta2 = 0.99, rate_factors = factors })
   local control = algorithm_one {
     threshold = (options.threshold / span) ^ 2,
     time_scale = math.ceil(PAPER_EPOCHS / steps),
@@ -86,7 +92,7 @@ local PLANS = {
 ---@class weft.ObjectiveOptions
 ---@field model weft.Layer
 ---@field data weft.DataSet
----@field steps? integer rounded up to whole epochs; 3000 for thermal.local_net, and 2000 for thermal.pinn_se
+---@field steps? integer rounded up to whole epochs; 3000 by default
 ---@field rate? number
 ---@field physics? boolean whether the heat equation is part of the loss; it is by default
 ---@field flux? boolean whether the faces' flux conditions are too; by default only for thermal.local_net
@@ -104,7 +110,7 @@ local RULES = {
   physics = { "flag", true },
   flux = "flag?",
   adaptive = { "flag", false },
-  threshold = { "positive", 4, unit = "°C" },
+  threshold = { "positive", 5, unit = "°C" },
   tuning = { "flag", false },
   validation = "table?",
   progress = "any?",

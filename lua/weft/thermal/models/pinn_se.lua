@@ -34,12 +34,9 @@ local function encode(self, batch, frame_count)
   end)
   local cases = #contact
   return self.encoder {
-    frames = scaled(
-      stack(util.map(batch.frames, function(frames)
-        return frames:narrow(1, 1, frame_count)
-      end)),
-      options.temperature
-    ),
+    frames = 4 * scaled(stack(util.map(batch.frames, function(frames)
+      return frames:narrow(1, 1, frame_count)
+    end)), options.frames) - 2,
     times = (core.tensor(process.FRAME_TIMES):narrow(1, 1, frame_count) / process.TRANSFER):expand(cases, frame_count),
     contact = stack(contact),
     scalars = stack({
@@ -76,7 +73,7 @@ local build = nn.layer {
     rows = "count",
     columns = "count",
     corners = "count",
-    temperature = "range",
+    temperature = "range", frames = "range",
     thickness = "range",
     mould_temperature = "range",
     fourier_scale = "positive?",
@@ -100,14 +97,14 @@ end
 return function(options)
   options = check.options("thermal.pinn_se", options, { cases = "table", fourier_scale = "positive?" })
   local cases, rows, columns = options.cases, points_of.grid(options.cases)
-  local hottest = range_of(util.map(cases.frames, function(frames)
-    return frames:max():item()
-  end))[2]
+  local frames = range_of(util.map(cases.frames, function(seen)
+    return { seen:min():item(), seen:max():item() }
+  end))
   return build {
     rows = rows,
     columns = columns,
     corners = #cases.polygon[1],
-    temperature = { range_of(cases.mould_temperature)[1], hottest },
+    temperature = { range_of(cases.mould_temperature)[1], frames[2] }, frames = frames,
     thickness = range_of(cases.thickness),
     mould_temperature = range_of(cases.mould_temperature),
     fourier_scale = options.fourier_scale,

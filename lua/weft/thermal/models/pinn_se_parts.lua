@@ -1,4 +1,4 @@
--- The networks of PINN-SE (Elaarabi et al., Tables 5 to 12). All their inputs are scaled to about 0..1.
+-- The networks of PINN-SE (Elaarabi et al., Tables 5 to 12). Their inputs are scaled to about 1.
 local concat = require("weft.jet").concat
 local image_encoder = require "weft.thermal.image_encoder"
 local nn = require "weft.nn"
