@@ -153,7 +153,7 @@ describe("rig files", function()
     fails("plate: unknown option 'widht'; did you mean 'width'?", rig_with, "plate", { widht = 1 })
     fails("are all lengths in metres?", rig_with, "plate", { width = 200, height = 150 })
     fails("the inlet is not inside the plate", rig_with, "inlet", { radius = 0.005, x = 0.1 })
-    fails('k1 must be positive, got "80e-12" (m²)', rig_with, "fabric", { k1 = "80e-12" })
+    fails("k1 must be a permeability", rig_with, "fabric", { k1 = "80e-12" })
   end)
 
   it("allow only the flips that the rig has", function()

@@ -106,6 +106,14 @@ describe("weft.train", function()
     assert.is_false(model.training)
   end)
 
+  it("starts the schedule again for an optimiser that is used twice", function()
+    local model = nn.dense(1, 1)
+    local optimizer = weft.optim.adam(model:parameters(), { rate = 0.2, schedule = weft.optim.cosine() })
+    train { model = model, optimizer = optimizer }
+    train { model = model, optimizer = optimizer, data = line:with { y = x } }
+    near(1, model.weight, 1e-3)
+  end)
+
   it("ends at the epoch that validated best, and stops when patience runs out", function()
     local other = data.set { x = x, y = x }
     local model, history = train { validation = other, patience = 3 }

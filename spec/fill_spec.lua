@@ -133,6 +133,13 @@ describe("rtm.fill", function()
     within_share(2500, channel({ inlet = { pressure = parabola, duration = 3000 } }).fill_time, 1e-6)
   end)
 
+  it("resolves a jump in a viscosity function, however late the gel time", function()
+    local function viscosity(time)
+      return time < 1234 and 0.1 or 0.2
+    end
+    within_share(1234 + 2 * 1266, channel({ viscosity = viscosity, gel_time = 1e6 }).fill_time, 1e-5)
+  end)
+
   it("leaves the rest dry when the pressure ends", function()
     local run, mesh = channel { inlet = { pressure = { 1e5, 1e5, 0 }, times = { 0, 600, 600 } } }
     assert.equal(math.huge, run.fill_time)

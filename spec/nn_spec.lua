@@ -81,6 +81,18 @@ describe("layers", function()
     assert.is_true(dropout:predict(x):eq(1):all())
   end)
 
+  it("refuse a parameter that training could not change", function()
+    local scaled = nn.layer {
+      name = "spec.scaled",
+      forward = print,
+      build = function(self)
+        self.weight = weft.ones(2, { grad = true }) * 0.1
+      end,
+    }
+    fails("weight was computed from a tensor with grad = true", scaled)
+    fails("parameter 1 was computed from", weft.optim.adam, { weft.ones(2, { grad = true }) * 0.1 })
+  end)
+
   it("stay as they are while frozen", function()
     local model = nn.mlp { 2, 3, 1 }
     local optimizer, before = weft.optim.adamw(model:parameters()), model:state()
@@ -111,6 +123,13 @@ describe("losses", function()
 
   it("refuse shapes that would broadcast", function()
     fails("the prediction has shape {2, 1}, but the target has {2}", nn.mse, predicted:unsqueeze(2), target)
+    fails(
+      "weight: expand: shape {2} does not broadcast to {2, 1}",
+      nn.mse,
+      predicted:unsqueeze(2),
+      0,
+      { weight = target }
+    )
   end)
 end)
 
@@ -146,6 +165,9 @@ describe("model files", function()
     local edited = nn.mlp { 2, 3, 1 }
     edited[2] = nn.tanh()
     fails("a layer was replaced", reloaded, edited)
+    local changed = gate(2)
+    changed.mean = 5
+    fails("the field mean was set after building", reloaded, changed)
   end)
 
   it("name an unknown layer, a newer format and a file without a model", function()

@@ -39,7 +39,9 @@ describe("the main job", function()
     local lab = rtm.stand_in { rig = rig, count = 8, seed = 1, progress = false }
     lab.name[1] = "<script>&"
     rtm.write_runs(folder .. "/lab", lab)
-    succeeds(small .. ("train=%s/lab test=%s/lab out=%s/job"):format(folder, folder, folder))
+    refuses("is not held out", small .. ("train=%s/lab test=%s/lab out=%s/job"):format(folder, folder, folder))
+    rtm.write_runs(folder .. "/train", rtm.stand_in { rig = rig, count = 8, seed = 2, progress = false })
+    succeeds(small .. ("train=%s/train test=%s/lab out=%s/job"):format(folder, folder, folder))
     succeeds(("run rtm/infer model=%s/job/model.safetensors runs=%s/lab out=%s/maps"):format(folder, folder, folder))
     local maps, scale = weft.load(folder .. "/maps/maps.safetensors").maps, rig.scoring.scale
     assert.same({ 8, 30, 40, 3 }, maps:shape())

@@ -13,7 +13,8 @@ describe("models of property maps", function()
       weft.seed(1)
       case[2].rig = rig
       local model, path = rtm[case[1]](case[2]), support.folder() .. "/model.safetensors"
-      local optimizer = weft.optim.adam(model:parameters(), { rate = 1e-2, schedule = weft.optim.cosine { warmup = 0.1 } })
+      local optimizer =
+        weft.optim.adam(model:parameters(), { rate = 1e-2, schedule = weft.optim.cosine { warmup = 0.1 } })
       local history = weft.train {
         model = model,
         loss = model.loss,
@@ -45,6 +46,9 @@ describe("models of property maps", function()
 
   it("refuse runs from another rig", function()
     support.fails("the runs are 40 x 30 pixels", rtm.predict, rtm.cnn(), test)
+    local tilted = support.small_rig()
+    tilted.fabric.angle = 30
+    support.fails("has another fabric", rtm.predict, rtm.cnn { rig = tilted }, test)
   end)
 
   it("open from a file of model format 1, with the same answers", function()

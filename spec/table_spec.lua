@@ -17,12 +17,21 @@ describe("read.table", function()
     ["a Windows degree sign"] = "time,T (\176C)\n0,20.5\n1.5,\n3,-2.25\n",
     ["a row of totals"] = "time,T [°C]\n0,20.5\n1.5,\n3,-2.25\nTotal,18.25\n",
   } do
-    it("keeps a first row with a label in its corner, when told that there is no header", function()
-    local path = support.write(support.folder() .. "/grid.csv", "x,0.2,0.8\n-0.7,0.5,0.2\n0.3,0.1,0.1\n")
-    support.near({ 0 / 0, 0.2, 0.8 }, weft.read.table(path, { header = false }).values[1])
-  end)
+    it("keeps first rows whose numbers are blank, and follows a 12-hour clock past one", function()
+      local path =
+        support.write(support.folder() .. "/a.csv", "sample,material,mm\nS1,PA66,\nS2,PA66,\nS3,PP,2.3\nS4,PP,2\n")
+      assert.same({ "S1", "S2", "S3", "S4" }, weft.read.table(path):text "sample")
+      support.write(path, "time,T\n12:59:58,1\n12:59:59,2\n1:00:00,3\n")
+      support.near({ 0, 1, 2 }, weft.read.table(path):seconds "time")
+      support.near({ 0, 0.25 }, weft.read.table(support.write(path, "Time (ms),T\n0,1\n250,2\n")):seconds "time")
+    end)
 
-  it("gives the same for " .. name, function()
+    it("keeps a first row with a label in its corner, when told that there is no header", function()
+      local path = support.write(support.folder() .. "/grid.csv", "x,0.2,0.8\n-0.7,0.5,0.2\n0.3,0.1,0.1\n")
+      support.near({ 0 / 0, 0.2, 0.8 }, weft.read.table(path, { header = false }).values[1])
+    end)
+
+    it("gives the same for " .. name, function()
       local sheet = read(text)
       near({ 0, 20.5, 1.5, NAN, 3, -2.25 }, sheet.values)
       near({ 20.5, NAN, -2.25 }, sheet:celsius "T")

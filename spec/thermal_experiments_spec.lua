@@ -97,8 +97,21 @@ describe("a folder of experiments", function()
     assert.is_true(stated.frames:slice({}, 1, { 1, 15 }):is_nan():all())
     fails("did you mean 'thickness'?", read_with, { thicknes = 1 })
     fails("all are in metres", read_with, { thickness = 2.3 })
-    fails("give frames.frame_rate", read_with, { frames = {} })
+    fails("check frames.frame_rate", read_with, { frames = { frame_rate = 4 } })
+    fails("masks must be", read_with, { masks = { { 10, 10, 50, 50 } } })
+    fails("mould_place must be", read_with, { mould_place = { 73, 115 } })
+    fails("contact_time must", read_with, { contact_time = 36002.8 })
+    fails("is its outline mirrored", read_with, { mould = { { 0, 0 }, { 0.03, 0 }, { 0.03, 0.03 }, { 0, 0.03 } } })
     fails("holds no experiments", thermal.read_experiments, support.folder())
+  end)
+end)
+
+describe("the thermocouples' rise", function()
+  it("is found past a spike, a gap and a channel that is not on the mould", function()
+    local times = weft.range(0, 20, { step = 0.25, dtype = "f64" })
+    local mould = 30 + 3 * (times - 4):relu():sqrt()
+    local channels = weft.stack({ mould:clone():set(7, 900), mould:clone():set({ 10, -1 }, 0 / 0), 0 * times + 21 }, 2)
+    near({ 4, 30 }, { require("weft.thermal.events").find_rise("a", { times = times, temperatures = channels }) }, 0.07)
   end)
 end)
 
@@ -125,19 +138,23 @@ end)
 
 describe("holding experiments out", function()
   it("leaves each out in exactly one fold, and keeps some of every material", function()
-    local experiments, counts = {}, {}
+    local experiments, counts, varied =
+      {}, {}, ideal_experiment(weft.linspace(0, 1, 59):expand(91, 59), { 0.005, 1e-4 })
     for number = 1, 10 do
-      experiments[number] = { material = number <= 6 and "PA66GF" or "PPGF" }
+      experiments[number] = util.merge(varied, { material = number <= 6 and "PA66GF" or "PPGF" })
     end
+    experiments[11] = ideal_experiment(weft.ones(91, 59), { 0, 0.003 })
     for fold = 1, 4 do
       local fitted, held_out = thermal.hold_out(experiments, { fold = fold })
-      assert.same({ 10, "PA66GF", "PPGF" }, { #fitted + #held_out, fitted[1].material, fitted[#fitted].material })
+      assert.same({ 11, "PA66GF", "PPGF" }, { #fitted + #held_out, fitted[1].material, fitted[#fitted].material })
       for _, experiment in ipairs(held_out) do
         counts[experiment] = (counts[experiment] or 0) + 1
       end
     end
-    for _, experiment in ipairs(experiments) do
-      assert.equal(1, counts[experiment])
+    for number, experiment in ipairs(experiments) do
+      assert.equal(number <= 10 and 1 or nil, counts[experiment])
     end
+    local steel = { name = "PPGF", conductivity = 45, density = 7850, heat_capacity = 475 }
+    fails("give each its own name", thermal.hold_out, { varied, util.merge(varied, { material = steel }) })
   end)
 end)

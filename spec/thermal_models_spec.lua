@@ -91,7 +91,10 @@ describe("models of temperature", function()
     local known = campaign { count = 1, vf_spread = 0 }
     for frames = 1, 5 do
       assert.is_true(
-        (thermal.predict(model, known, 1, { times = { 0 }, frames = frames }) - known.temperature[1][1]):abs():max():item() < 0.05
+        (thermal.predict(model, known, 1, { times = { 0 }, frames = frames }) - known.temperature[1][1])
+          :abs()
+          :max()
+          :item() < 0.05
       )
     end
   end)

@@ -128,14 +128,16 @@ static int gradient_norm(lua_State *L) {
   return 2;
 }
 
+static int is_computed(lua_State *L) {
+  const Node *node = node_of(check_tensor(L, 1, "x"));
+  lua_pushboolean(L, node && node->op);
+  return 1;
+}
+
 void open_autodiff(lua_State *L) {
-  static const luaL_Reg functions[] = {{"_begin_pass", begin_pass},
-                                       {"_run_pass", run_pass},
-                                       {"_supply_pass", supply_pass},
-                                       {"_record", record},
-                                       {"_optimizer_step", step},
-                                       {"_gradient_norm", gradient_norm},
-                                       {0}};
+  static const luaL_Reg functions[] = {
+      {"_begin_pass", begin_pass},   {"_run_pass", run_pass},   {"_supply_pass", supply_pass},     {"_record", record},
+      {"_is_computed", is_computed}, {"_optimizer_step", step}, {"_gradient_norm", gradient_norm}, {0}};
   set_guarded(L, functions);
   luaL_newmetatable(L, METATABLE);
   lua_pushcfunction(L, close_pass);

@@ -169,7 +169,8 @@ static void connect_circle(Builder *builder) {
   network->gate[gate] = 0;
   for (Link *link = network->links; link < network->links + network->link_count; link++)
     if (network->gate[link->a] != network->gate[link->b]) *(network->gate[link->a] < 0 ? &link->b : &link->a) = circle;
-  network->links[network->link_count++] = (Link){gate, circle, 2 * M_PI * mean_permeability(builder->regions) / log(radius / true_radius)};
+  network->links[network->link_count++] =
+      (Link){gate, circle, 2 * M_PI * mean_permeability(builder->regions) / log(radius / true_radius)};
 }
 
 // The gate is one more node, half a pixel from the pixels along the edge.
@@ -195,12 +196,13 @@ bool plate_fill(const Plate *plate, const Region *regions, int count, const floa
   bool tilted = false;
   for (int i = 0; i < count; i++) tilted |= regions[i].kxy != 0;
   uint8_t *samples = scratch_alloc(pixels, (size_t)SAMPLES * SAMPLES);
-  Builder builder = {plate,
-                     regions,
-                     scatter,
-                     samples,
-                     {pixels, 0, scratch_alloc((tilted ? 8 : 3) * pixels, sizeof(Link)),
-                      scratch_zeros(pixels + EXTRA_NODES, sizeof(double)), scratch_alloc(pixels + EXTRA_NODES, sizeof(int32_t))}};
+  Builder builder = {
+      plate,
+      regions,
+      scatter,
+      samples,
+      {pixels, 0, scratch_alloc((tilted ? 8 : 3) * pixels, sizeof(Link)),
+       scratch_zeros(pixels + EXTRA_NODES, sizeof(double)), scratch_alloc(pixels + EXTRA_NODES, sizeof(int32_t))}};
   double *times = scratch_alloc(2 * (pixels + EXTRA_NODES), sizeof(double));
   if (!samples || !builder.network.links || !builder.network.volume || !builder.network.gate || !times) return false;
 

@@ -26,6 +26,7 @@
 ---@field keep fun(value: any): any
 ---@field with_recording fun(recording: boolean?, action: function, ...): ...
 ---@field is_tensor fun(value: any): boolean
+---@field is_computed fun(tensor: weft.Tensor): boolean
 ---@field is_shared fun(tensor: weft.Tensor): boolean
 ---@field set_metamethod fun(name: string, action: function)
 ---@field tensor fun(values: any, dtype?: string): weft.Tensor

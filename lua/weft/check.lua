@@ -108,6 +108,12 @@ local KINDS = {
   fraction = { "at least 0 and below 1", number_where(function(value)
     return value >= 0 and value < 1
   end) },
+  permeability = {
+    "a permeability above 0 and below 1e-4 m², such as 96e-12",
+    number_where(function(value)
+      return value > 0 and value < 1e-4
+    end),
+  },
   integer = {
     "a whole number",
     number_where(function(value)
@@ -209,6 +215,20 @@ function check.value(where, name, value, rule)
     return math.floor(value)
   end
   return type(value) == "number" and (base == "pair" or base:find "range") and { value, value } or value
+end
+
+---Fails if `tensor` needs a gradient, but is the result of an operation, which no optimiser can change.
+---@param where string
+---@param name string
+---@param tensor weft.Tensor
+function check.leaf(where, name, tensor)
+  if core.is_computed(tensor) then
+    check.fail(
+      "%s: %s was computed from a tensor with grad = true; compute it first, then call :requires_grad(true)",
+      where,
+      name
+    )
+  end
 end
 
 ---Checks a table of options, and returns a copy with the defaults filled in.

@@ -183,11 +183,40 @@ end
 
 for _, name in ipairs { "sum", "mean" } do
   Jet[name] = function(x, axis, options)
-    check_features(name, options and options.keep and axis)
+    check_features(name, axis)
+    if not (options and options.keep) then
+      check.fail("%s: a jet keeps its two axes, so pass { keep = true }", name)
+    end
     return linear(x, function(stack)
       return ops[name](stack, 3, options)
     end)
   end
+end
+
+---Fails for an activation whose second derivative is zero, since diffusion terms would silently vanish.
+---@param x weft.Jet
+---@param activation string
+function jet.check_smooth(x, activation)
+  if activation:find "relu" and x.layout.weights:size(2) > 0 then
+    check.fail('%s has no second derivative; use a smooth activation, such as activation = "tanh"', activation)
+  end
+end
+
+---A tensor function that also takes jets, if they have a rule for it.
+---@param name string
+---@param operation function
+---@return function
+function jet.extend(name, operation)
+  local rule = name ~= "concat" and rawget(Jet, name)
+  local is_binary = rawget(Jet, "__" .. name) ~= nil
+  return not rule and operation
+    or function(...)
+      local first, second = ...
+      if is_jet(first) or (is_binary and is_jet(second)) then
+        return rule(...)
+      end
+      return operation(...)
+    end
 end
 
 ---weft.concat, for lists that may hold jets.

@@ -2,11 +2,12 @@
 local autodiff = require "weft.autodiff"
 local check = require "weft.check"
 local core = require "weft.native"
+local jet = require "weft.jet"
 local pointers = require "weft.pointers"
 local printing = require "weft.printing"
 local util = require "weft.util"
 
-local functions = util.merge(core.ops, (require "weft.functions"), { concat = require("weft.jet").concat })
+local functions = util.merge(core.ops, (require "weft.functions"), { concat = jet.concat })
 local methods =
   util.merge(functions, { backward = autodiff.backward, keep = core.keep, data = pointers.data, map = pointers.map })
 for name, method in pairs(methods) do
@@ -26,4 +27,7 @@ for _, name in ipairs { "lt", "le" } do
   end)
 end
 
+for name, operation in pairs(functions) do
+  functions[name] = jet.extend(name, operation)
+end
 return functions

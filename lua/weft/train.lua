@@ -98,7 +98,9 @@ local function run_epochs(options, history, best)
     return replay and set.concat { data, replay:sample(count, { seed = generator:next_key() }) } or data
   end
   local steps, done, note = options.epochs * math.ceil(samples():size() / options.batch_size), 0, ""
-  optimizer.steps = optimizer.steps or optimizer.count + steps
+  if not optimizer.steps then
+    optimizer.start, optimizer.steps = optimizer.count, steps
+  end
   local progress = new_progress(options.progress, steps)
 
   local function train_on(batch)
@@ -160,7 +162,9 @@ return function(options)
   options.optimizer = options.optimizer or optim.adam(options.model:parameters())
   local started, best = core.clock(), { merit = -math.huge }
   local history = { epoch = {}, loss = {}, validation_loss = {}, score = {}, best_epoch = 0 }
+  local planned = options.optimizer.steps
   local finished, failure = pcall(run_epochs, options, history, best)
+  options.optimizer.steps = planned -- a later call starts the schedule again
   options.model:eval()
   if best.state then
     options.model:set_state(best.state)

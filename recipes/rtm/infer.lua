@@ -14,6 +14,7 @@ local p, run = weft.recipe({
 }, ...)
 
 local model = weft.nn.load(p.model)
+assert(model.rig, p.model .. " is not a model of property maps")
 local runs = rtm.read_runs(p.runs, { rig = p.rig or model.rig, labels = false })
 local maps = rtm.predict(model, runs)
 weft.save(run:path "maps.safetensors", { maps = maps }, {
@@ -23,11 +24,16 @@ weft.save(run:path "maps.safetensors", { maps = maps }, {
 })
 
 -- Most of a preform is base fabric, so the median gives its values.
-local base = maps:reshape(runs:size(), -1, 3):median(2):totable()
-local rows, results = { { "Run", "Base Vf", "Base kx (m²)", "Base ky (m²)" } }, {}
+local base, trained = maps:reshape(runs:size(), -1, 3):median(2):totable(), model.rig.fabric.vf
+local rows, results = { { "Run", "Base Vf", "Base kx (m²)", "Base ky (m²)", "Warning" } }, {}
 for i, name in ipairs(runs.name) do
   results[i] = { run = name, base_vf = base[i][1], base_kx_m2 = base[i][2], base_ky_m2 = base[i][3] }
-  rows[i + 1] = { name, ("%.3f"):format(base[i][1]), ("%.3g"):format(base[i][2]), ("%.3g"):format(base[i][3]) }
+  if base[i][1] < trained[1] - 0.015 or base[i][1] > trained[2] + 0.015 then
+    results[i].warning = "its base fabric is unlike any that the model was trained on, so its map is unreliable"
+    io.stderr:write("warning: run ", name, ": ", results[i].warning, "\n")
+  end
+  local vf, kx, ky = ("%.3f"):format(base[i][1]), ("%.3g"):format(base[i][2]), ("%.3g"):format(base[i][3])
+  rows[i + 1] = { name, vf, kx, ky, results[i].warning or "" }
 end
 
 run.report:text(rtm.figures.describe_training(model)):text(rtm.figures.VF_NOTE)

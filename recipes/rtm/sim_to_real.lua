@@ -26,6 +26,7 @@ lab = lab or rtm.stand_in { rig = rig, count = p.stand_in }
 if not test then
   lab, test = lab:split { 0.75, 0.25 }
 end
+rtm.check_held_out(test, lab)
 local lab_train, lab_validation = lab:split { 0.85, 0.15 }
 local simulated, simulated_validation = rtm.campaign({ rig = rig, count = p.simulations }):split { 0.97, 0.03 }
 

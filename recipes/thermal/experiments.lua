@@ -15,7 +15,7 @@ if not p.experiments then
   thermal.write_example(folder)
 end
 local experiments = thermal.read_experiments(folder)
-local sheets = thermal.fit_sheets(experiments)
+local sheets, origin = thermal.fit_sheets(experiments), weft.data.origin_of(experiments)
 
 local rows = { { "Material", "A (m² K/W)", "B (m² K/W)", "Error under the mould at 15 s (°C)" } }
 for i, sheet in ipairs(sheets) do
@@ -24,14 +24,14 @@ for i, sheet in ipairs(sheets) do
   print(
     ("%s (%s): A = %s and B = %s m² K/W, which leave %s °C"):format(
       name,
-      experiments[1].origin,
+      origin,
       rows[i + 1][2],
       rows[i + 1][3],
       rows[i + 1][4]
     )
   )
 end
-run.report:heading(("Fit on %d experiments (%s)"):format(#experiments, experiments[1].origin)):table(rows)
+run.report:heading(("Fit on %d experiments (%s)"):format(#experiments, origin)):table(rows)
 
 local qualities, found = {}, {}
 for _, experiment in ipairs(experiments) do
@@ -51,4 +51,4 @@ for _, experiment in ipairs(experiments) do
   )
 end
 weft.save(run:path "quality.safetensors", qualities)
-run:finish { sheets = sheets, found = found, origin = experiments[1].origin }
+run:finish { sheets = sheets, found = found, origin = origin }

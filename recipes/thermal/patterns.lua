@@ -14,7 +14,7 @@ local p, run = weft.recipe({
 }, ...)
 
 local experiments = p.experiments and thermal.read_experiments(p.experiments) or thermal.stand_in { grid = p.grid }
-local images, models, metrics = thermal.patterns(experiments), {}, { origin = experiments[1].origin }
+local images, models, metrics = thermal.patterns(experiments), {}, { origin = weft.data.origin_of(experiments) }
 for _, name in ipairs { "temperature", "quality" } do
   local model = thermal.train_vae(images[name], { steps = p.steps, progress = "VAE of the " .. name })
   weft.nn.save(run:path(name .. ".safetensors"), model)

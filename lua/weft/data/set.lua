@@ -176,6 +176,18 @@ function DataSet:__tostring()
   return table.concat(lines, "\n")
 end
 
+---What a whole may be called, from the `origin` of each of its parts.
+---@param parts { origin: string }[]
+---@return string
+function set.origin_of(parts)
+  local origins = {}
+  for _, part in ipairs(parts) do
+    origins[part.origin] = true
+  end
+  local names = util.names(origins)
+  return #names == 1 and names[1] or "partly " .. table.concat(names, ", partly ")
+end
+
 ---Joins sets that have the same fields. It keeps the facts of `info` on which all agree.
 ---@param sets weft.DataSet[]
 ---@return weft.DataSet

@@ -3,11 +3,11 @@ local check = require "weft.check"
 local core = require "weft.native"
 local create = require "weft.create"
 local define = require("weft.nn.layer").define
-local is_jet = require("weft.jet").is_jet
+local jet = require "weft.jet"
 local random = require "weft.random"
 local util = require "weft.util"
 
-local ops = core.ops
+local is_jet, ops = jet.is_jet, core.ops
 local basic = {}
 
 ---A parameter drawn from the default generator, uniform with variance 1 / `fan_in`.
@@ -43,6 +43,9 @@ for _, name in ipairs(basic.ACTIVATIONS) do
     options = ARGUMENTS[name] or {},
     activation = name,
     forward = function(self, x)
+      if is_jet(x) then
+        jet.check_smooth(x, name)
+      end
       return (is_jet(x) and x or ops)[name](x, self.options.slope or self.options.alpha)
     end,
   }

@@ -53,6 +53,9 @@ local function run_dense(layers, first, last, x)
     tensors[#tensors + 1] = layers[position].bias
   end
   local activation = layers[first + 1]
+  if is_jet then
+    jet.check_smooth(x, activation.activation)
+  end
   local y = core.inner.dense_chain(
     tensors,
     is_jet and x.layout.firsts or 0,

@@ -17,6 +17,7 @@ local layer = {}
 local Layer = {}
 
 local OWN_FIELDS = { definition = true, options = true, notes = true }
+local PLAIN_TYPES = { number = true, string = true, boolean = true }
 local frozen_parameters = setmetatable({}, { __mode = "k" })
 
 ---Constructors by name, for loading.
@@ -30,7 +31,7 @@ function layer.is_layer(value)
   return type(class) == "table" and class.__call == Layer.__call
 end
 
----Calls `visit(value, path, holder, key)` for every tensor and layer below `holder`, in a fixed order.
+---Calls `visit(value, path, holder, key)` for every value below `holder`, in a fixed order.
 local function walk(holder, prefix, visit, open)
   open[holder] = true
   local keys = util.names(holder)
@@ -40,9 +41,7 @@ local function walk(holder, prefix, visit, open)
   for _, key in ipairs(keys) do
     local value = holder[key]
     if not (OWN_FIELDS[key] and layer.is_layer(holder)) and not open[value] then
-      if core.is_tensor(value) or layer.is_layer(value) then
-        visit(value, prefix .. key, holder, key)
-      end
+      visit(value, prefix .. key, holder, key)
       if type(value) == "table" then
         walk(value, prefix .. key .. ".", visit, open)
       end
@@ -57,6 +56,18 @@ function Layer:each_tensor(visit)
   walk(self, "", function(value, ...)
     return core.is_tensor(value) and visit(value, ...)
   end, {})
+end
+
+---The numbers, strings and booleans that it holds besides its mode, by path.
+---@return table<string, any>
+function Layer:plain_fields()
+  local fields = {}
+  walk(self, "", function(value, path, _, key)
+    if PLAIN_TYPES[type(value)] and key ~= "training" and key ~= "frozen" then
+      fields[path] = value
+    end
+  end, {})
+  return fields
 end
 
 ---This layer and all layers inside it.
@@ -241,6 +252,9 @@ function layer.define(definition)
     if definition.build then
       definition.build(self, options)
     end
+    self:each_tensor(function(tensor, path)
+      check.leaf(name, path, tensor)
+    end)
     return core.keep(self)
   end
   layer.constructors[name] = construct

@@ -33,7 +33,8 @@ local function define(name, each, rules)
       check.fail("%s: the prediction has shape %s, but the target has %s", name, shape, util.shape_text(target:shape()))
     end
     if options.weight then
-      target = ops.where(options.weight, target, core.zeros({}, predicted:dtype()))
+      local weight = check.within(name .. ": weight", ops.expand, options.weight, predicted:shape())
+      target = ops.where(weight, target, core.zeros({}, predicted:dtype()))
     end
     return weighted_mean(each(predicted, target, options), options.weight)
   end

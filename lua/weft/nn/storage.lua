@@ -113,6 +113,12 @@ function storage.assemble(architecture, tensors, original)
   elseif original and layer_names(model) ~= layer_names(original) then
     check.fail "a layer was replaced after building; make a new model from the parts, as with nn.sequential"
   end
+  local fields, own = model:plain_fields(), original and original:plain_fields()
+  for _, path in ipairs(own and util.names(util.merge(fields, own)) or {}) do
+    if own and check.describe(fields[path]) ~= check.describe(own[path]) then
+      check.fail("the field %s was set after building; keep such a value in a tensor, an option or notes", path)
+    end
+  end
   local state = {}
   for name, tensor in pairs(tensors) do
     state[name] = name:sub(1, 1) ~= "$" and tensor or nil

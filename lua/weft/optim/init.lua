@@ -17,6 +17,7 @@ local optim = util.merge(
 ---@field steps? integer the length of the schedule
 ---@field clip? number
 ---@field count integer the steps taken
+---@field start integer the count at which the schedule began
 ---@field package slots { means: weft.Tensor, squares?: weft.Tensor, count: integer, factor: number }[]
 ---@field package settings table
 local Optimizer = {}
@@ -37,7 +38,15 @@ function Optimizer:current_rate()
   elseif not self.steps then
     check.fail "optimizer: a schedule needs `steps`, the planned number of steps"
   end
-  return self.rate * self.schedule(math.min((self.count + 0.5) / self.steps, 1))
+  local progress = (self.count - self.start + 0.5) / self.steps
+  local factor = self.schedule(math.min(progress, 1))
+  if progress > 1 and factor <= 0 then
+    check.fail(
+      "optimizer: its schedule ended at a rate of 0 after %d steps; plan more steps, or make a new one",
+      self.steps
+    )
+  end
+  return self.rate * factor
 end
 
 function Optimizer:zero_grad()
@@ -98,12 +107,18 @@ local function new_optimizer(name, parameters, options, settings, has_squares)
   local unique, seen = {}, {}
   for _, parameter in ipairs(check.value(name, "parameters", parameters, "list")) do
     if not seen[check.value(name, "each parameter", parameter, "tensor")] then
+      check.leaf(name, "parameter " .. #unique + 1, parameter)
       unique[#unique + 1], seen[parameter] = parameter, true
     end
   end
   local slots = util.map(unique, function(parameter)
     local shape, dtype = parameter:shape(), parameter:dtype()
-    return { means = core.zeros(shape, dtype), squares = has_squares and core.zeros(shape, dtype) or nil, count = 0, factor = check.value(name, "a rate factor", options.rate_factors[parameter], { "size", 1 }) }
+    return {
+      means = core.zeros(shape, dtype),
+      squares = has_squares and core.zeros(shape, dtype) or nil,
+      count = 0,
+      factor = check.value(name, "a rate factor", options.rate_factors[parameter], { "size", 1 }),
+    }
   end)
   settings = util.merge({ gradient_scale = 1, penalty = 0, decay = 0, beta2 = 0, epsilon = 0 }, settings)
   local fields = {
@@ -112,6 +127,7 @@ local function new_optimizer(name, parameters, options, settings, has_squares)
     schedule = options.schedule,
     steps = options.steps,
     clip = options.clip,
+    start = 0,
     count = 0,
     slots = slots,
     settings = settings,
@@ -132,7 +148,13 @@ end
 ---@field beta2? number for Adam
 ---@field epsilon? number for Adam
 
-local COMMON = { schedule = "callable?", steps = "count?", clip = "positive?", rate_factors = { "table", {} }, weight_decay = { "size", 0 } }
+local COMMON = {
+  schedule = "callable?",
+  steps = "count?",
+  clip = "positive?",
+  rate_factors = { "table", {} },
+  weight_decay = { "size", 0 },
+}
 local SGD =
   util.merge(COMMON, { rate = { "positive", 1e-2 }, momentum = { "fraction", 0 }, nesterov = { "flag", false } })
 local ADAM = util.merge(COMMON, {

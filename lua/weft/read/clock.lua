@@ -97,6 +97,7 @@ end
 ---The times with dates read in `order`; or nil and the first position whose date does not fit.
 local function reading(stamps, order)
   local result, first, previous, first_day, laps = { times = {}, longest_step = 0 }, nil, nil, nil, 0
+  local previous_hour
   for position, stamp in ipairs(stamps) do
     local time = 0 / 0
     if stamp then
@@ -109,9 +110,13 @@ local function reading(stamps, order)
       end
       first, first_day, result.date = first or stamp, first_day or day, result.date or date
       time = (stamp.seconds - first.seconds) - (stamp.zone - first.zone) + (day and (day - first_day) * DAY or laps)
-      if not day and previous and time < previous - stamp.period / 2 then
+      local hour = math.floor(stamp.seconds / 3600)
+      if not day and hour == 1 and previous_hour == 12 then -- a 12-hour clock without AM and PM
+        time, laps = time + DAY / 2, laps + DAY / 2
+      elseif not day and previous and time < previous - stamp.period / 2 then
         time, laps = time + stamp.period, laps + stamp.period
       end
+      previous_hour = hour
       time = math.floor(time * 1e6 + 0.5) / 1e6
       result.longest_step, previous = math.max(result.longest_step, math.abs(time - (previous or time))), time
     end

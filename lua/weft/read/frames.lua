@@ -11,6 +11,8 @@ local util = require "weft.util"
 local WHERE = "read.frames"
 local MOST_VALUES = 2e9
 
+local MOST_DROPPED = 10
+
 ---@class weft.Frames
 ---@field values weft.Tensor {frames, height, width}, f32; NaN where a pixel is missing
 ---@field unit string "°C" for temperatures; otherwise the file's own, such as "mK" or "counts"
@@ -20,6 +22,7 @@ local MOST_VALUES = 2e9
 ---@field format string
 ---@field metadata table<string, string> the first file's header
 ---@field files string[]
+---@field time_doubt? string why the times from a frame rate may be wrong
 ---@field notes string[] what a user should know, such as why there are no times
 local Frames = {}
 Frames.__index = Frames
@@ -160,19 +163,29 @@ local function read_file(path, options)
   return file.values, file
 end
 
----A frame rate takes the files to be evenly spaced, which a gap in their numbers puts in doubt.
-local function note_gap(frames)
-  local numbers = util.map(frames.files, function(path)
-    return tonumber(path:match "(%d+)[^%d/]*$" or "") or 0
-  end)
-  for position = 3, #numbers do
-    if numbers[position] - numbers[position - 1] ~= numbers[2] - numbers[1] then
-      return table.insert(
-        frames.notes,
-        "the files' numbers are uneven at " .. frames.files[position] .. "; is a frame missing?"
-      )
-    end
+---How many frames each file lies after the first. A few numbers that are missing among the files are dropped frames.
+local function frame_counts(frames)
+  local even, numbers =
+    core.count_up(#frames.values):to "f64", util.map(frames.files, function(path)
+      return tonumber(path:match "(%d+)[^%d/]*$" or "") or 0
+    end)
+  if #numbers < 3 or #numbers ~= #even then
+    return even
   end
+  local offsets = core.tensor(numbers, "f64") - numbers[1]
+  local steps = offsets:slice { 2 } - offsets:slice { 1, -2 }
+  local gaps, least = steps:ne(steps:min()):nonzero(), steps:min():item()
+  if #gaps == 0 then
+    return even
+  end
+  local note, counts = "the files' numbers are uneven at " .. frames.files[gaps[1] + 1], offsets / least
+  local are_dropped = least > 0 and counts:eq(counts:round()):all() and steps:max():item() <= MOST_DROPPED * least
+  table.insert(
+    frames.notes,
+    note .. (are_dropped and "; the times allow for dropped frames" or "; is a frame missing?")
+  )
+  frames.time_doubt = not are_dropped and note or nil
+  return are_dropped and counts or even
 end
 
 local function add_times(frames, stamps, options)
@@ -184,15 +197,17 @@ local function add_times(frames, stamps, options)
     stamped = core.tensor(stamped, "f64")
   end
   if frame_rate then
-    frames.times = core.count_up(count):to "f64" / frame_rate
-    note_gap(frames)
+    frames.times = frame_counts(frames) / frame_rate
     local lag = stamped and stamped - frames.times
     if stamped and lag and (lag:max() - lag:min()):item() > 1.05 then
-      table.insert(
-        frames.notes,
-        ("the time stamps span %g s, but the frame rate gives %g s"):format(stamped[-1], frames.times[-1])
+      frames.time_doubt = ("the time stamps span %g s, but the frame rate gives %g s"):format(
+        stamped[-1],
+        frames.times[-1]
       )
-    elseif lag then -- stamps are cut to whole seconds, and the frame just after a tick loses least
+      table.insert(frames.notes, frames.time_doubt)
+    elseif lag then
+      frames.time_doubt = nil
+      -- stamps are cut to whole seconds, and the frame just after a tick loses least
       frames.clock.start = frames.clock.start + (frames.clock.start % 1 == 0 and lag:max():item() or 0)
     end
   elseif stamped and stamped:slice({ 2 }):gt(stamped:slice { 1, -2 }):all() then

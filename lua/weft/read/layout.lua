@@ -101,6 +101,16 @@ local function tally(record, columns)
   return values, words
 end
 
+---A row whose values are all missing. It differs from a title by standing under a header.
+local function is_blank_row(records, position, columns, usual)
+  local record, values, words = records[position], tally(records[position], columns)
+  if not record or record.is_comment or values + words > 0 or #record.cells ~= usual then
+    return false
+  end
+  local values_higher, words_higher = tally(records[position - 1], columns)
+  return values_higher > 0 or 2 * words_higher > #columns or is_blank_row(records, position - 1, columns, usual)
+end
+
 ---The position of the first record of data. Rows with gaps or a stray word are data too, so none is lost as a title.
 local function find_data(records, columns, usual)
   local first, most = #records + 1, 0
@@ -120,6 +130,7 @@ local function find_data(records, columns, usual)
     local values_higher, words_higher = tally(records[first - 2], columns)
     local is_under_header = values_higher > 0 or 2 * words_higher > #columns
     local is_row = values > 0 and (words == 0 or above.is_value[columns[1]] or (values >= words and is_under_header))
+    is_row = is_row or is_blank_row(records, first - 1, columns, usual)
     if not is_row or (#above.cells < usual and above.values < above.width and not is_under_header) then
       break
     end
@@ -220,7 +231,12 @@ return function(path, text, options)
   if (options.header == true and first == 1) or (is_all_words and options.header ~= false) then
     first = first + 1
   end
-  while options.header == false and first > 1 and records[first - 1].values > 0 and #records[first - 1].cells == usual do
+  while
+    options.header == false
+    and first > 1
+    and records[first - 1].values > 0
+    and #records[first - 1].cells == usual
+  do
     first = first - 1 -- a label in its corner does not make a row of numbers a title
   end
   if not records[first] then

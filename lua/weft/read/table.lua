@@ -9,6 +9,8 @@ local util = require "weft.util"
 
 local SUMMARIES = { total = true, totals = true, sum = true, average = true, mean = true }
 
+local SECONDS = { ms = 1e-3, min = 60, h = 3600 }
+
 ---@class weft.TableClock: weft.Clock
 ---@field column integer the position of the first column of clock times
 
@@ -138,6 +140,13 @@ function Table:celsius(name, options)
       stated
     )
   return labels.to_celsius(self:column(position, options), unit)
+end
+
+---A column of times in seconds, converted if it states ms, min or h. It can have no gaps.
+---@param name string|integer
+---@return weft.Tensor
+function Table:seconds(name)
+  return self:column(name, { complete = true }) * (SECONDS[self.units and self.units[position_of(self, name)]] or 1)
 end
 
 function Table:__tostring()

@@ -4,6 +4,7 @@ local core = require "weft.native"
 local layup = require "weft.rtm.layup"
 local metrics = require "weft.metrics"
 local set = require "weft.data.set"
+local util = require "weft.util"
 
 local evaluate = {}
 
@@ -25,6 +26,14 @@ local function check_runs(where, model, runs)
       runs.arrival:size(2),
       tostring(model.rig)
     )
+  end
+  for _, part in ipairs(runs.info.rig and { "plate", "inlet", "fabric" } or {}) do
+    local function layout_of(rig)
+      return core.json_encode(util.merge(rig[part], { pressure = false, cavity = false }))
+    end
+    if layout_of(runs.info.rig) ~= layout_of(model.rig) then
+      check.fail("%s: the runs' rig has another %s than the one that the model was trained for", where, part)
+    end
   end
 end
 
@@ -61,6 +70,28 @@ local function windows_for(rig, runs)
   end
   local bases = runs.properties:narrow(2, 1, 1):unsqueeze(2) / rig.scoring.scale
   return metrics.windows(bases, { margin = WINDOW_MARGIN })
+end
+
+---Fails if a run to be scored is also among those that the model learns from, whatever its name there.
+---@param test weft.DataSet
+---@param train weft.DataSet
+function evaluate.check_held_out(test, train)
+  local function fingerprints(runs)
+    local times = runs.arrival:flatten(2)
+    return (core.ops.where(times:is_finite(), times, 0) * core.count_up(times:size(2))):sum(2)
+  end
+  local known = fingerprints(train)
+  for position, fingerprint in ipairs(fingerprints(test):totable()) do
+    for _, twin in ipairs(known:eq(fingerprint):nonzero():totable()) do
+      if not (test.arrival[position] - train.arrival[twin]):abs():gt(0):any() then
+        check.fail_in_file(
+          "test run %s is the same as training run %s, so it is not held out",
+          test.name[position],
+          train.name[twin]
+        )
+      end
+    end
+  end
 end
 
 ---The median of each channel over the labels' patches; nil without any.

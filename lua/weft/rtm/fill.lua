@@ -4,6 +4,7 @@ local core = require "weft.native"
 local create = require "weft.create"
 local meshes = require "weft.mesh"
 local new_result = require "weft.rtm.fill_result"
+local sample_function = require "weft.sample_function"
 local util = require "weft.util"
 local zones = require "weft.rtm.zones"
 
@@ -61,7 +62,12 @@ end
 ---A number, a list or a function, as values at times.
 local function curve_of(where, name, values, times, rule)
   if type(values) == "function" then
-    values = array_of(where, "times", times):map(values)
+    local source, inverse = values, name == "viscosity" -- which is near infinite at the gel point, unlike its inverse
+    local curve = sample_function(where, name, function(time)
+      local value = check.value(where, name, source(time), rule)
+      return inverse and 1 / value or value
+    end, array_of(where, "times", times):totable())
+    times, values = curve.at, inverse and 1 / core.tensor(curve.values, "f64") or curve.values
   elseif type(values) == "number" and not times then
     times, values = { 0 }, { values }
   end

@@ -6,6 +6,7 @@ local files = require "weft.files"
 local layup = require "weft.rtm.layup"
 local read_rig = require("weft.rtm.rig").read
 local read_table = require "weft.read.table"
+local set = require "weft.data.set"
 local simulate = require "weft.rtm.simulate"
 local util = require "weft.util"
 
@@ -13,21 +14,22 @@ local ops = core.ops
 local folder = {}
 
 local HIDDEN, DRY = 0, 65535
+local UNIT_MISTAKE = 30 -- a value this many times off the rig's range
 local ORIGINS = { "measured", "synthetic" }
 folder.UNSTATED_ORIGIN = "not stated as measured or synthetic"
 
 -- Each is { column, field, factor to SI, rule }.
 local RUN_COLUMNS = { { "pressure_pa", "pressure", 1, "positive" }, { "viscosity_pa_s", "viscosity", 1, "positive" } }
 local BASE_COLUMNS =
-  { { "vf", "vf", 1, "fraction" }, { "kx_m2", "kx", 1, "positive" }, { "ky_m2", "ky", 1, "positive" } }
+  { { "vf", "vf", 1, "fraction" }, { "kx_m2", "kx", 1, "permeability" }, { "ky_m2", "ky", 1, "permeability" } }
 local PATCH_COLUMNS = {
   { "patch_x_mm", "x", 1e-3, "number" },
   { "patch_y_mm", "y", 1e-3, "number" },
   { "patch_width_mm", "width", 1e-3, "positive" },
   { "patch_height_mm", "height", 1e-3, "positive" },
   { "patch_vf", "vf", 1, "fraction" },
-  { "patch_kx_m2", "kx", 1, "positive" },
-  { "patch_ky_m2", "ky", 1, "positive" },
+  { "patch_kx_m2", "kx", 1, "permeability" },
+  { "patch_ky_m2", "ky", 1, "permeability" },
   { "patch_turn_deg", "turn", 1, "number" },
 }
 
@@ -163,8 +165,12 @@ local function add_labels(fields, runs, path, rig)
     if not run.plan.vf then
       check.fail_in_file("%s: run %s has no vf, so it has no label", run.place, run.name)
     end
-    for _, patch in ipairs(run.mask and run.plan.patches or {}) do
-      patch.x, patch.y, patch.width, patch.height = 0, 0, rig.camera.pixel, rig.camera.pixel
+    for _, patch in ipairs(run.plan.patches) do
+      if run.mask then
+        patch.x, patch.y, patch.width, patch.height = 0, 0, rig.camera.pixel, rig.camera.pixel
+      elseif patch.width and math.max(patch.width, patch.height or 0) < rig.camera.pixel then
+        check.fail_in_file("%s: a patch of run %s is smaller than a pixel; its sizes are in mm", run.place, run.name)
+      end
     end
     return layup.complete(run.place, rig, run.plan)
   end)
@@ -173,6 +179,23 @@ local function add_labels(fields, runs, path, rig)
     if run.mask then
       fields.region[position] = read_mask(files.join(path, run.mask), rig, #run.plan.patches)
       fields.layup[position].patches, fields.layup[position].masked_patches = {}, #run.plan.patches
+    end
+  end
+end
+
+local function check_units(run, rig)
+  for position, range in ipairs { rig.inlet.pressure, rig.fluid.viscosity } do
+    local column = RUN_COLUMNS[position]
+    local value = run.plan[column[2]]
+    if value < range[1] / UNIT_MISTAKE or value > range[2] * UNIT_MISTAKE then
+      check.fail_in_file(
+        "%s: %s is %g, but the rig's is %g to %g; check its unit",
+        run.place,
+        column[1],
+        value,
+        range[1],
+        range[2]
+      )
     end
   end
 end
@@ -191,21 +214,22 @@ function folder.read(path, options)
     check_column_names(sheet)
   end
   local runs, rows, columns = read_plans(sheet, options.labels), rig:grid()
-  local fields, origin = { name = {}, arrival = core.zeros({ #runs, rows, columns }, "f32") }, runs[1].origin
+  local fields = { name = {}, arrival = core.zeros({ #runs, rows, columns }, "f32") }
+  local origin = options.origin and check.value("rtm.read_runs", "origin", options.origin, { ORIGINS })
   local plans = util.map(runs, function(run, position)
     for _, column in ipairs(RUN_COLUMNS) do
       check.value(run.place, column[1], run.plan[column[2]], column[4])
     end
     fields.name[position] = run.name
     fields.arrival[position] = core.scope(read_arrival, files.join(path, run.name:gsub("%.png$", "") .. ".png"), rig)
-    origin = run.origin == origin and origin or (origin and run.origin and "partly synthetic")
+    run.origin = run.origin or origin or folder.UNSTATED_ORIGIN
+    check_units(run, rig)
     return run.plan
   end)
   if options.labels then
     add_labels(fields, runs, path, rig)
   end
-  origin = origin or (options.origin and check.value("rtm.read_runs", "origin", options.origin, { ORIGINS }))
-  return simulate.run_set(plans, fields, { rig = rig, origin = origin or folder.UNSTATED_ORIGIN })
+  return simulate.run_set(plans, fields, { rig = rig, origin = set.origin_of(runs) })
 end
 
 local function csv_text(text)

@@ -21,6 +21,7 @@ local rtm = {
   cnn = require "weft.rtm.models.cnn",
   predict = evaluate.predict,
   evaluate = evaluate.score,
+  check_held_out = evaluate.check_held_out,
   typical_patch = evaluate.typical_patch,
   figures = require "weft.rtm.figures",
 }

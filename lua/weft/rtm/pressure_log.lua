@@ -6,7 +6,6 @@ local read_table = require "weft.read.table"
 local util = require "weft.util"
 
 local PASCALS = { Pa = 1, kPa = 1e3, MPa = 1e6, mbar = 1e2, bar = 1e5, atm = 101325, psi = 6894.757 }
-local SECONDS = { ms = 1e-3, min = 60, h = 3600 }
 
 ---@class weft.PressureLogOptions
 ---@field log string a table with a column of seconds, one of inlet pressure and one for each sensor
@@ -90,7 +89,7 @@ return function(options)
     or log.clock and log.clock.column
     or named(log, { "time", "time_s", "t" })
     or 1
-  local times = log:column(time_column, complete) * (SECONDS[log.units and log.units[log:find(time_column)]] or 1)
+  local times = log:seconds(time_column)
   local inlet_column = options.inlet_column
     or named(log, { "inlet", "inlet_pressure", "p_inlet" })
     or log:find(time_column) + 1

@@ -29,8 +29,8 @@ local SECTIONS = {
   fabric = {
     vf = "positive_range",
     reference_vf = "fraction",
-    k1 = { "positive", unit = "m²" },
-    k2 = { "positive", unit = "m²" },
+    k1 = "permeability",
+    k2 = "permeability",
     k1_decay = "size",
     k2_decay = "size",
     angle = { "number", 0, unit = "degrees" },

@@ -34,7 +34,8 @@ local function fields_of(model, batch, options)
   return result
 end
 
----One case's temperatures {time, height, rows, columns}, in °C. By default they are at the paper's times and heights, and from all 5 frames.
+---One case's temperatures {time, height, rows, columns}, in °C. By default they are at the paper's times and heights,
+---and from all 5 frames.
 ---@param model weft.Layer
 ---@param cases weft.DataSet
 ---@param position integer

@@ -10,6 +10,7 @@ local simulate = require "weft.thermal.simulate"
 local ops = core.ops
 local events = {}
 
+local MOST_OUTSIDE = 0.02
 local RESTING_ROWS, LEAST_RISE = 5, 0.3
 local LEAST_COOLING, EARLY_SHARE, TIME_STEP, CONDUCTANCES = 0.03, 0.8, 0.02, 20
 
@@ -64,6 +65,19 @@ function events.find_mould(name, frames, setup)
       end
       step = place == start and step / 2 or step
     end
+  end
+  local covered = images.grow(
+    coverage_of(events.place_mould(setup.mould, place), { size, size }, grid):gt(0),
+    math.ceil(grid[1] / 80)
+  )
+  local cooled = touched:ge(touched:max())
+  local outside = 1 - cooled:both(covered):sum():item() / cooled:sum():item()
+  if outside > MOST_OUTSIDE then
+    check.fail(
+      "%s: %.0f%% of the cooled area is outside the mould; is its outline mirrored, or for another mould?",
+      name,
+      100 * outside
+    )
   end
   return place
 end
@@ -127,26 +141,49 @@ function events.find_contact(name, frames, times, sheet)
   return starts[best]
 end
 
----When the mould's thermocouples start to rise, on the logger's clock, and their mean before that.
+---When one thermocouple starts to rise, its mean before that, and how far it rises; nil if it does not.
+local function rise_of(times, values)
+  times, values = times:masked(values:is_finite()), values:masked(values:is_finite())
+  if #values <= RESTING_ROWS + 2 then
+    return nil
+  end
+  -- The median of three neighbours removes a spike, and leaves a rise as it is.
+  values = core.methods.stack({ values:slice { 1, -3 }, values:slice { 2, -2 }, values:slice { 3 } }):median(1)
+  local resting = values:narrow(1, 1, RESTING_ROWS):median():item()
+  local rise = values:max():item() - resting
+  local onset = rise > LEAST_RISE and values:gt(resting + 0.3 * rise):nonzero()[1] or 0
+  if onset < 3 then
+    return nil
+  end
+  -- The deviation of normal noise, from the smallest quarter of its steps, which the rise does not affect.
+  local noise = 2.2 * (values:slice { 2 } - values:slice { 1, -2 }):abs():quantile(0.25):item()
+  while onset > 2 and values[onset] > resting + math.min(math.max(3 * noise, 0.02 * rise), 0.1 * rise) do
+    onset = onset - 1
+  end
+  return { time = times[onset + 1], resting = values:narrow(1, 1, onset):mean():item(), rise = rise }
+end
+
+---When the mould's thermocouples start to rise, on the logger's clock, and their temperature before that. Channels
+---that hardly rise are not on the mould, and are left out.
 ---@param name string
 ---@param log { times: weft.Tensor, temperatures: weft.Tensor }
 ---@return number onset
 ---@return number temperature
 function events.find_rise(name, log)
-  local complete = log.temperatures:sum(2):is_finite()
-  local mean, times = log.temperatures:masked(complete):mean(2), log.times:masked(complete)
-  local resting = #mean > RESTING_ROWS and mean:narrow(1, 1, RESTING_ROWS):median():item() or math.huge
-  local rise = #mean > 0 and mean:max():item() - resting or 0
-  local onset = rise > LEAST_RISE and mean:gt(resting + 0.3 * rise):nonzero()[1] or 0
-  if onset < 3 then
-    check.fail("%s: the thermocouples must rest for a few rows, and then rise at the contact", name)
+  local rises, resting = {}, {}
+  for channel = 1, log.temperatures:size(2) do
+    rises[#rises + 1] = rise_of(log.times, log.temperatures:select(2, channel))
   end
-  -- The deviation of normal noise, from the smallest quarter of its steps, which the rise does not affect.
-  local noise = 2.2 * (mean:slice { 2 } - mean:slice { 1, -2 }):abs():quantile(0.25):item()
-  while onset > 2 and mean[onset] > resting + math.min(math.max(3 * noise, 0.02 * rise), 0.1 * rise) do
-    onset = onset - 1
+  table.sort(rises, function(a, b)
+    return a.rise > b.rise
+  end)
+  if #rises == 0 then
+    check.fail("%s: a thermocouple must rest for a few rows, and then rise at the contact", name)
   end
-  return times[onset], mean:narrow(1, 1, onset):mean():item()
+  for _, found in ipairs(rises) do
+    resting[#resting + 1] = found.rise > 0.1 * rises[1].rise and found.resting or nil
+  end
+  return rises[1].time, core.tensor(resting, "f64"):median():item()
 end
 
 return events

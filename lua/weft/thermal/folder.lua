@@ -9,7 +9,7 @@ local util = require "weft.util"
 
 local folder = {}
 
-local LARGEST_SPREAD = 15 -- °C between the thermocouples of one resting mould
+local POSSIBLE = { -100, 1000 } -- °C; loggers write values beyond these for a broken thermocouple
 local LOG = {
   file = { "text", "thermocouples.csv" },
   time = "any?",
@@ -37,7 +37,7 @@ local function read_log(path, given)
   end
   local log = read.table(file, { separator = options.separator, decimal = options.decimal, dates = options.dates })
   local time = options.time or (log.clock and log.clock.column) or (is_counter(log, 1) and 2 or 1)
-  local times, columns = log:column(time, { complete = true }), options.columns or {}
+  local times, columns = log:seconds(time), options.columns or {}
   for position = 1, options.columns and 0 or #log.names do
     local is_channel = position ~= log:find(time)
       and not is_counter(log, position)
@@ -49,27 +49,36 @@ local function read_log(path, given)
   end
   local temperatures = core.methods.stack(
     util.map(columns, function(column)
-      return log:celsius(column)
+      local values = log:celsius(column)
+      local impossible = values:lt(POSSIBLE[1]):either(values:gt(POSSIBLE[2])):nonzero()
+      if #impossible > 0 then
+        check.fail_in_file(
+          "%s: column '%s' holds %g, which no mould reaches; clear that cell, or choose log.columns",
+          log:place(impossible[1]),
+          log.names[log:find(column)],
+          values[impossible[1]]
+        )
+      end
+      return values
     end),
     2
   )
-  local complete = temperatures:masked(temperatures:sum(2):is_finite())
-  local spread = #complete > 0 and (complete[1]:max() - complete[1]:min()):item() or 0
-  if spread > LARGEST_SPREAD and not options.columns then
-    check.fail_in_file(
-      "%s: its columns start %.0f °C apart, so they cannot all be the mould's; name those under log.columns",
-      file,
-      spread
-    )
-  end
   return { times = times, temperatures = temperatures }
 end
 
 local function read_experiment(path, name, shared)
-  local setup = util.merge(shared, setup_in(path))
+  local own = setup_in(path)
+  local setup = util.merge(shared, own)
+  for _, group in ipairs { "frames", "log", "emissivity" } do
+    if type(shared[group]) == "table" and type(own[group]) == "table" then
+      setup[group] = util.merge(shared[group], own[group])
+    end
+  end
   local frames = read.frames(files.join(path, "frames"), setup.frames)
   if frames.unit ~= "°C" then
     check.fail_in_file("%s: the frames are in %s, not temperatures; give frames.scale in setup.json", path, frames.unit)
+  elseif frames.time_doubt then
+    check.fail_in_file("%s: %s; check frames.frame_rate, and that no frame is missing", path, frames.time_doubt)
   elseif not frames.times then
     check.fail_in_file("%s: the frames have no usable time stamps; give frames.frame_rate in setup.json", path)
   end

@@ -1,15 +1,13 @@
 -- The forms in which the heat simulator takes a value: numbers, arrays, and curves over time or temperature.
 local check = require "weft.check"
 local core = require "weft.native"
+local sample_function = require "weft.sample_function"
 local util = require "weft.util"
 
 local quantity = { ABSOLUTE_ZERO = -273.15 }
 
 -- A prime, so that no round period falls between the samples.
 local FIRST_INTERVALS = 1009
-local MOST_HALVINGS, MOST_SAMPLES = 16, 200000
--- The share of its range by which a function may leave the line between two samples.
-local STRAIGHTNESS = 1e-5
 -- In K. A value that jumps with temperature does so over this width.
 local JUMP = 1e-3
 
@@ -124,35 +122,7 @@ function quantity.at(curve, at)
     + (curve.values[i + 1] - curve.values[i]) * (at - curve.at[i]) / (curve.at[i + 1] - curve.at[i])
 end
 
----Samples `source` at the ascending `points`, and between them wherever it bends or jumps.
----@param where string
----@param name string
----@param source fun(at: number): number
----@param points number[]
----@return weft.Curve
-function quantity.sample(where, name, source, points)
-  local coarse = util.map(points, function(point)
-    return source(point)
-  end)
-  local lowest, highest = quantity.extremes(coarse)
-  local allowed = STRAIGHTNESS * (highest - lowest) + 1e-12 * math.abs(highest)
-  local at, values = { points[1] }, { coarse[1] }
-  local function reach(point, value, halvings)
-    local middle = (at[#at] + point) / 2
-    local halfway = source(middle)
-    if halvings < MOST_HALVINGS and math.abs(halfway - (values[#at] + value) / 2) > allowed then
-      reach(middle, halfway, halvings + 1)
-      return reach(point, value, halvings + 1)
-    elseif #at == MOST_SAMPLES then
-      check.fail("%s: %s varies too fast for %d samples; give it as a list of points", where, name, MOST_SAMPLES)
-    end
-    at[#at + 1], values[#at + 1] = point, value
-  end
-  for i = 2, #points do
-    reach(points[i], coarse[i], 0)
-  end
-  return { at = at, values = values }
-end
+quantity.sample = sample_function
 
 ---A curve from points, or from a function over `range`.
 ---@param where string

@@ -4,7 +4,6 @@ local check = require "weft.check"
 local core = require "weft.native"
 local events = require "weft.thermal.events"
 local process = require "weft.thermal.process"
-local util = require "weft.util"
 
 ---@class weft.Recording
 ---@field name string
@@ -51,7 +50,7 @@ local EMISSIVITY = {
 
 local function check_table(where, name, values, wanted, fits)
   local numbers = check.within(where .. ": " .. name, core.tensor, values, "f64")
-  if not fits(util.unpack(numbers:shape())) or not numbers:is_finite():all() then
+  if not fits(numbers:shape()[1], numbers:shape()[2], numbers) or not numbers:is_finite():all() then
     check.fail("%s: %s must be %s", where, name, wanted)
   end
 end
@@ -86,12 +85,24 @@ local function read_setup(name, given)
   check_table(name, "corners", setup.corners or camera.outline(size), "four points [x, y]", function(count, pair)
     return count == 4 and pair == 2
   end)
-  check_table(name, "mould_place", setup.mould_place or { 0, 0 }, "[x, y] or [x, y, angle]", function(count, inner)
-    return (count == 2 or count == 3) and not inner
-  end)
-  check_table(name, "masks", setup.masks, "a list of boxes [left, top, right, bottom]", function(count, each)
-    return count == 0 or each == 4
-  end)
+  check_table(
+    name,
+    "mould_place",
+    setup.mould_place or { 0, 0 },
+    "[x, y] or [x, y, angle], in metres on the square",
+    function(count, inner, place)
+      return (count == 2 or count == 3) and not inner and place:narrow(1, 1, 2):abs():le(setup.square):all()
+    end
+  )
+  check_table(
+    name,
+    "masks",
+    setup.masks,
+    "boxes [left, top, right, bottom], in metres on the square",
+    function(count, each, boxes)
+      return count == 0 or (each == 4 and boxes:narrow(2, 1, 2):le(boxes:narrow(2, 3, 2):minimum(setup.square)):all())
+    end
+  )
   return setup
 end
 
@@ -118,6 +129,9 @@ return function(recording)
     )
   end
   times = times - times[1]
+  if setup.contact_time and (setup.contact_time < 0 or setup.contact_time > times[-1]) then
+    check.fail("%s: contact_time must count seconds from the first frame, up to %g", name, times[-1])
+  end
   if recording.log then
     local resting
     onset, resting = events.find_rise(name, recording.log)

@@ -5,6 +5,7 @@ local core = require "weft.native"
 local images = require "weft.thermal.images"
 local process = require "weft.thermal.process"
 local random = require "weft.random"
+local set = require "weft.data.set"
 local util = require "weft.util"
 
 local sheets = {}
@@ -33,6 +34,16 @@ function sheets.by_material(experiments)
       groups[#groups + 1] = by_name[name]
     end
     table.insert(by_name[name], experiment)
+    local first, own =
+      process.material(by_name[name][1].material, "radiating"), process.material(experiment.material, "radiating")
+    if core.json_encode(first) ~= core.json_encode(own) then
+      check.fail(
+        "%s and %s have different materials that are both named '%s'; give each its own name",
+        by_name[name][1].name,
+        experiment.name,
+        name
+      )
+    end
   end
   return groups
 end
@@ -42,6 +53,15 @@ end
 ---@return weft.Tensor
 function sheets.heated(experiment)
   return images.fill_gaps(contact.frame_at(experiment, -process.TRANSFER))
+end
+
+---The experiments whose contact varies, and those whose contact is uniform and so shares no scale with them.
+local function by_contact(group)
+  local varied, uniform = {}, {}
+  for _, experiment in ipairs(group) do
+    table.insert(select(2, contact.quality(experiment)) and uniform or varied, experiment)
+  end
+  return varied, uniform
 end
 
 local function range_of(values)
@@ -56,10 +76,7 @@ function sheets.fit(experiments, options)
   return util.map(
     sheets.by_material(check.value("thermal.fit_sheets", "experiments", experiments, "list")),
     function(group)
-      local varied = {} -- a uniform contact has no scale in common with the others
-      for _, experiment in ipairs(group) do
-        varied[#varied + 1] = not select(2, contact.quality(experiment)) and experiment or nil
-      end
+      local varied = by_contact(group)
       local resistance, fit_error = contact.fit(#varied > 0 and varied or group, options)
       return {
         material = group[1].material,
@@ -79,12 +96,15 @@ end
 
 local function case_of(experiment, kinds, options)
   local quality, uniform = contact.quality(experiment)
-  local resistance = uniform and contact.fit({ experiment }, options)
+  local resistance
   for _, kind in ipairs(kinds) do
     resistance = resistance or (name_of(kind) == name_of(experiment) and kind.resistance)
   end
   if not resistance then
     check.fail("%s: A and B have not been fitted for %s", experiment.name, name_of(experiment))
+  end
+  if uniform and resistance[1] > 0 then -- the scale that varied contacts share says nothing about this one
+    resistance = contact.fit({ experiment }, options)
   end
   local stamping = contact.stamping_of(experiment, resistance, options.preset, quality)
   return process.case(stamping, {
@@ -109,18 +129,16 @@ end
 function sheets.cases(experiments, kinds, options)
   options = check.options("thermal.cases", options, { preset = { process.PRESETS, "radiating" } })
   check.value("thermal.cases", "the number of experiments", #experiments, "count")
-  local origin = experiments[1].origin
   return process.case_set(
     util.map(experiments, function(experiment)
-      origin = experiment.origin == origin and origin or "of mixed origin"
       return core.scope(case_of, experiment, kinds, options)
     end),
-    { origin = origin }
+    { origin = set.origin_of(experiments) }
   )
 end
 
 ---Leaves whole experiments out: every `folds`-th of each material, in an order that the seed decides. A material
----with a single experiment keeps it.
+---with a single experiment keeps it. A uniform contact among varied ones needs a fit of its own, and so stays in.
 ---@param experiments weft.Experiment[]
 ---@param options? { fold?: integer, folds?: integer, seed?: integer } fold 1 of 4 by default
 ---@return weft.Experiment[] fitted
@@ -135,9 +153,14 @@ function sheets.hold_out(experiments, options)
     check.fail("thermal.hold_out: there must be at least 2 folds, and fold must be one of them")
   end
   local generator, fitted, held_out = random.generator(options.seed), {}, {}
-  for _, group in ipairs(sheets.by_material(experiments)) do
+  for _, all in ipairs(sheets.by_material(experiments)) do
+    local varied, uniform = by_contact(all)
+    local group = #varied > 0 and varied or uniform
     for position, place in ipairs(generator:permutation(#group):totable()) do
       table.insert(#group > 1 and (place - options.fold) % options.folds == 0 and held_out or fitted, group[position])
+    end
+    for _, experiment in ipairs(#varied > 0 and uniform or {}) do
+      table.insert(fitted, experiment)
     end
   end
   if #held_out == 0 then

@@ -84,9 +84,10 @@ local function field(self, batch, pixels, frame_count)
   local rate = conductivity / (capacity * thickness:square())
   local waves, shares = free_modes(air_biot)
   local decays = waves:square() * rate
-  shares = shares
-    * (latest - air)
-    / (shares * (waves / 2):cos() * core.ops.exp(-decays * frame_time)):sum(2, { keep = true })
+  -- The share of the excess heat that the surface still shows in the frame. At time 0 a cut-off series would miss the 1.
+  local left = frame_time == 0 and 1
+    or (shares * (waves / 2):cos() * core.ops.exp(-decays * frame_time)):sum(2, { keep = true })
+  shares = shares * (latest - air) / left
   local pixel = points_of.by_case(batch.side, pixels) / (select(2, points_of.grid(batch)) - 1)
   local sideways = (in_plane / conductivity):sqrt() * thickness / pixel
   local fixed = concat({ surroundings, (air_biot * 10):log(), sideways:log(), (latest - air) / 100 - 1 }, 2)

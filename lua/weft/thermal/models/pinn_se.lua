@@ -34,9 +34,12 @@ local function encode(self, batch, frame_count)
   end)
   local cases = #contact
   return self.encoder {
-    frames = 4 * scaled(stack(util.map(batch.frames, function(frames)
-      return frames:narrow(1, 1, frame_count)
-    end)), options.frames) - 2,
+    frames = 4 * scaled(
+      stack(util.map(batch.frames, function(frames)
+        return frames:narrow(1, 1, frame_count)
+      end)),
+      options.frames
+    ) - 2,
     times = (core.tensor(process.FRAME_TIMES):narrow(1, 1, frame_count) / process.TRANSFER):expand(cases, frame_count),
     contact = stack(contact),
     scalars = stack({
@@ -73,7 +76,8 @@ local build = nn.layer {
     rows = "count",
     columns = "count",
     corners = "count",
-    temperature = "range", frames = "range",
+    temperature = "range",
+    frames = "range",
     thickness = "range",
     mould_temperature = "range",
     fourier_scale = "positive?",
@@ -104,7 +108,8 @@ return function(options)
     rows = rows,
     columns = columns,
     corners = #cases.polygon[1],
-    temperature = { range_of(cases.mould_temperature)[1], frames[2] }, frames = frames,
+    temperature = { range_of(cases.mould_temperature)[1], frames[2] },
+    frames = frames,
     thickness = range_of(cases.thickness),
     mould_temperature = range_of(cases.mould_temperature),
     fourier_scale = options.fourier_scale,
