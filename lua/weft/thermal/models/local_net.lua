@@ -84,7 +84,7 @@ local function field(self, batch, pixels, frame_count)
   local rate = conductivity / (capacity * thickness:square())
   local waves, shares = free_modes(air_biot)
   local decays = waves:square() * rate
-  -- The share of the excess heat that the surface still shows in the frame. At time 0 a cut-off series would miss the 1.
+  -- The share of the excess heat that the frame still shows. At time 0 a cut-off series would miss the 1.
   local left = frame_time == 0 and 1
     or (shares * (waves / 2):cos() * core.ops.exp(-decays * frame_time)):sum(2, { keep = true })
   shares = shares * (latest - air) / left
