@@ -12,7 +12,8 @@ local vae = require "weft.thermal.vae"
 local patterns = {}
 
 local stack = core.methods.stack
-local PRIOR_SHARE = 0.015
+-- The prior can merge very few or very similar images. Each collapse leads to a new training with the next share.
+local PRIOR_SHARES = { 0.015, 0.002, 0.0003 }
 local JUDGED_SAMPLES, LEAST_DIVERSITY, LARGEST_BATCH = 48, 0.25, 16
 
 ---The experiments' temperatures after heating, scaled to 0..1 for each material, and their contact qualities.
@@ -60,6 +61,32 @@ function patterns.diversity(model, images)
   }
 end
 
+local function train_once(images, prior_share, options)
+  local model, progress = vae.model { images:size(2), images:size(3) }, new_progress(options.progress, options.steps)
+  local optimizer = optim.adam(
+    model:parameters(),
+    { rate = options.rate, beta2 = 0.99, steps = options.steps, schedule = optim.cosine { warmup = 0.1 } }
+  )
+  -- In proportion to what tells the images apart: strong enough that the codes fill the prior, too weak to merge them.
+  local prior_weight = prior_share * spread_of(images) ^ 2 * images[1]:size()
+  for step = 1, options.steps do
+    progress:update(
+      step,
+      ("loss %.4g"):format(core.scope(function()
+        local batch = #images > LARGEST_BATCH
+            and images:take(1, random.default():permutation(#images):slice { 1, LARGEST_BATCH })
+          or images
+        -- The prior comes in slowly, so that the codes carry the images before they are drawn towards it.
+        return optimizer:minimize(model:loss(batch, prior_weight * math.min(2 * step / options.steps, 1)))
+      end))
+    )
+  end
+  model.notes = patterns.diversity(model, images)
+  progress:finish(("diversity %.2f"):format(model.notes.diversity))
+  model:eval()
+  return model
+end
+
 ---Trains a VAE on images {n, rows, columns} from 0 to 1. It is an error if the samples collapse onto one pattern.
 ---@param images weft.Tensor
 ---@param options? { steps?: integer, rate?: number, progress?: string|false }
@@ -76,39 +103,18 @@ function patterns.train(images, options)
       check.describe(images)
     )
   end
-  local model, progress = vae.model { images:size(2), images:size(3) }, new_progress(options.progress, options.steps)
-  local optimizer = optim.adam(
-    model:parameters(),
-    { rate = options.rate, beta2 = 0.99, steps = options.steps, schedule = optim.cosine { warmup = 0.1 } }
+  local diversity
+  for _, prior_share in ipairs(PRIOR_SHARES) do
+    local model = train_once(images, prior_share, options)
+    diversity = model.notes.diversity
+    if diversity >= LEAST_DIVERSITY or spread_of(images) <= 1e-3 then
+      return model
+    end
+  end
+  return check.fail(
+    "thermal.train_vae: the samples collapsed, to %.0f%% of the images' diversity; train for more steps",
+    100 * diversity
   )
-  -- In proportion to what tells the images apart: strong enough that the codes fill the prior, too weak to merge them.
-  local prior_weight = PRIOR_SHARE * spread_of(images) ^ 2 * images[1]:size()
-  for step = 1, options.steps do
-    progress:update(
-      step,
-      ("loss %.4g"):format(core.scope(function()
-        local batch = #images > LARGEST_BATCH
-            and images:take(1, random.default():permutation(#images):slice { 1, LARGEST_BATCH })
-          or images
-        -- The prior comes in slowly, so that the codes carry the images before they are drawn towards it.
-        return optimizer:minimize(model:loss(batch, prior_weight * math.min(2 * step / options.steps, 1)))
-      end))
-    )
-  end
-  local measured = patterns.diversity(model, images)
-  progress:finish(("diversity %.2f"):format(measured.diversity))
-  if
-    spread_of(images) > 1e-3 and (measured.diversity < LEAST_DIVERSITY or measured.diversity ~= measured.diversity)
-  then
-    check.fail(
-      "thermal.train_vae: the samples collapsed, to %.0f%% of the images' diversity; "
-        .. "train for more steps, or at a lower rate",
-      100 * measured.diversity
-    )
-  end
-  model.notes = measured
-  model:eval()
-  return model
 end
 
 return patterns
