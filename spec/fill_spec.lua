@@ -157,6 +157,11 @@ describe("rtm.fill", function()
     end
   end)
 
+  it("shows no leap in pressure before a straight front reaches the end", function()
+    local run = channel({ sensors = { { 0.9, 0.05 } }, times = { 2499 } }, { 20, 4 })
+    assert.near(1e5 * (1 - 0.9 / math.sqrt(2499 / 2500)), run.pressures:item(), 50)
+  end)
+
   it("lets two inlets meet where their pressures say", function()
     local x = weft.mesh.grid({ size = { 1, 0.1 }, cells = { 300, 1 } }).nodes:select(2, 1)
     local run = channel(

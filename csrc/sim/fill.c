@@ -351,8 +351,9 @@ static bool run(Fill *fill) {
       if (!switch_between_readings(fill)) return false;
       continue;
     }
-    // The last node's elimination raises every pressure to the gates', which must not leak into earlier readings.
-    if (fill->unfilled == 1 && fill->time > fill->earlier_time) read_sensors(fill, fill->time);
+    // Once no node is dry, eliminations raise every pressure to the gates', which must not leak into earlier readings.
+    bool is_last_row = fill->unfilled <= fill->front.used - fill->front.vacant_count;
+    if (is_last_row && fill->time > fill->earlier_time) read_sensors(fill, fill->time);
     int32_t node = fill->front.node[slot];
     fill->filled_volume += fill->problem->network.volume[node];
     if (!complete_node(fill, node) || (fill->problem->network.vent && !air_fill(&fill->air, node))) return false;
