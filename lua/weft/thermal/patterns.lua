@@ -12,8 +12,9 @@ local vae = require "weft.thermal.vae"
 local patterns = {}
 
 local stack = core.methods.stack
--- The prior can merge very few or very similar images. Each collapse leads to a new training with the next share.
-local PRIOR_SHARES = { 0.015, 0.002, 0.0003 }
+local PRIOR_SHARE = 0.015
+-- With very similar images the codes' first noise drowns their differences. Each collapse leads to a quieter start.
+local FIRST_LOG_VARIANCES = { 0, -2, -4 }
 local JUDGED_SAMPLES, LEAST_DIVERSITY, LARGEST_BATCH = 48, 0.25, 16
 
 ---The experiments' temperatures after heating, scaled to 0..1 for each material, and their contact qualities.
@@ -61,14 +62,15 @@ function patterns.diversity(model, images)
   }
 end
 
-local function train_once(images, prior_share, options)
+local function train_once(images, log_variance, options)
   local model, progress = vae.model { images:size(2), images:size(3) }, new_progress(options.progress, options.steps)
+  model:shift_log_variance(log_variance)
   local optimizer = optim.adam(
     model:parameters(),
     { rate = options.rate, beta2 = 0.99, steps = options.steps, schedule = optim.cosine { warmup = 0.1 } }
   )
   -- In proportion to what tells the images apart: strong enough that the codes fill the prior, too weak to merge them.
-  local prior_weight = prior_share * spread_of(images) ^ 2 * images[1]:size()
+  local prior_weight = PRIOR_SHARE * spread_of(images) ^ 2 * images[1]:size()
   for step = 1, options.steps do
     progress:update(
       step,
@@ -104,8 +106,8 @@ function patterns.train(images, options)
     )
   end
   local diversity
-  for _, prior_share in ipairs(PRIOR_SHARES) do
-    local model = train_once(images, prior_share, options)
+  for _, log_variance in ipairs(FIRST_LOG_VARIANCES) do
+    local model = train_once(images, log_variance, options)
     diversity = model.notes.diversity
     if diversity >= LEAST_DIVERSITY or spread_of(images) <= 1e-3 then
       return model

@@ -80,6 +80,12 @@ vae.model = nn.layer {
     local divergence = (mean:square() + log_variance:exp() - 1 - log_variance):sum() / 2
     return (decode(self, codes) - images):square():sum() + (weight or 1) * divergence
   end,
+  ---Adds `shift` to the log variance of every code.
+  shift_log_variance = function(self, shift)
+    local dense, latent = self.encoder[#self.encoder], self.options.latent
+    local bias = dense[#dense].bias:detach():narrow(1, latent + 1, latent)
+    bias:set(bias + shift)
+  end,
   ---New images from the prior.
   sample = function(self, count, seed)
     return decode_many(
