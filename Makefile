@@ -14,7 +14,7 @@ DNNL_CFLAGS := -isystem $(DNNL_PREFIX)/include
 DNNL_LIBS := -L$(DNNL_PREFIX)/lib -Wl,-rpath,$(DNNL_PREFIX)/lib
 endif
 
-PACKAGES := openblas cairo libcjson stb zlib libtiff-4
+PACKAGES := openblas cairo libcjson stb zlib libtiff-4 libedit
 LIBRARY_CFLAGS = $(DNNL_CFLAGS) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 LIBRARIES = $(DNNL_LIBS) -ldnnl $(shell pkg-config --libs $(PACKAGES)) -lm
 LANGUAGE := -std=c11 -D_DEFAULT_SOURCE -Icsrc -fopenmp

@@ -4,6 +4,7 @@ local campaign = require "weft.rtm.campaign"
 local data = require "weft.data"
 local evaluate = require "weft.rtm.evaluate"
 local folder = require "weft.rtm.folder"
+local util = require "weft.util"
 
 local rtm = {
   fill = require "weft.rtm.fill",
@@ -17,14 +18,15 @@ local rtm = {
   read_pamrtm = require "weft.rtm.pamrtm_runs",
   read_zones = require("weft.rtm.zones").read,
   labels = require("weft.rtm.layup").maps,
-  unet = require "weft.rtm.models.unet",
-  cnn = require "weft.rtm.models.cnn",
   predict = evaluate.predict,
   evaluate = evaluate.score,
   check_held_out = evaluate.check_held_out,
   typical_patch = evaluate.typical_patch,
   figures = require "weft.rtm.figures",
 }
+for _, part in ipairs { "models", "camera", "study", "inverse" } do
+  rtm = util.merge(rtm, (require("weft.rtm." .. part)))
+end
 
 ---Mirrors runs, with their labels, in the directions in which the rig is symmetric.
 ---@param rig weft.Rig

@@ -18,22 +18,19 @@ describe("the recipe", function()
     support.within_share(1 / 140, metrics.sheets[1].resistance[1], 0.6)
   end)
 
-  -- These three train VAEs, which takes too long for every run of the suite.
-  local slow = os.getenv "WEFT_SLOW_TESTS" and it or pending
-
-  slow("thermal/pipeline goes from a folder to a report, and scores experiments that no fit has seen", function()
+  it("thermal/pipeline goes from a folder to a report, and scores experiments that no fit has seen", function()
     local metrics, out = metrics_of("thermal/pipeline runs=14 steps=200 tune_steps=20 experiments=" .. lab)
     assert.is_true(metrics.mae_c < 1)
     assert.same({ 1, 3 }, { #metrics.experiments.held_out.names, #metrics.experiments.in_the_fits.names })
     assert.matches("held-out experiments (synthetic)", support.read(out .. "/report.html"), 1, true)
   end)
 
-  slow("thermal/patterns exports samples", function()
+  it("thermal/patterns exports samples", function()
     local _, out = metrics_of("thermal/patterns samples=2 experiments=" .. lab)
     assert.same({ 1, 91, 59 }, weft.read.frames(out .. "/quality_002.csv").values:shape())
   end)
 
-  slow("thermal/compare scores four models", function()
+  it("thermal/compare scores four models", function()
     local metrics = metrics_of("thermal/compare runs=7 steps=4 experiments=" .. lab)
     assert.equal(4, #require("weft.util").names(metrics.models))
   end)
