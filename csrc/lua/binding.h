@@ -70,7 +70,7 @@ void open_operations(lua_State *L);
 void open_tensor_access(lua_State *L, int methods, int metatable);
 void open_autodiff(lua_State *L);
 extern const luaL_Reg TENSOR_FUNCTIONS[], SIM_FUNCTIONS[], FILE_FUNCTIONS[], JSON_FUNCTIONS[], DRAW_FUNCTIONS[],
-    READER_FUNCTIONS[], HEAT_FUNCTIONS[];
+    READER_FUNCTIONS[], HEAT_FUNCTIONS[], FOOTAGE_FUNCTIONS[], STORAGE_FUNCTIONS[];
 
 // json.c
 struct cJSON;

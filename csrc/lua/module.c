@@ -136,9 +136,17 @@ __attribute__((visibility("default"))) int luaopen_weft_core(lua_State *L) {
   threads_start();
   lua_newtable(L);
   int core = lua_gettop(L);
-  const luaL_Reg *const groups[] = {SETTINGS,         TENSOR_FUNCTIONS, SIM_FUNCTIONS,
-                                    FILE_FUNCTIONS,   JSON_FUNCTIONS,   DRAW_FUNCTIONS,
-                                    READER_FUNCTIONS, HEAT_FUNCTIONS,   NULL};
+  const luaL_Reg *const groups[] = {SETTINGS,
+                                    TENSOR_FUNCTIONS,
+                                    SIM_FUNCTIONS,
+                                    FILE_FUNCTIONS,
+                                    JSON_FUNCTIONS,
+                                    DRAW_FUNCTIONS,
+                                    READER_FUNCTIONS,
+                                    HEAT_FUNCTIONS,
+                                    FOOTAGE_FUNCTIONS,
+                                    STORAGE_FUNCTIONS,
+                                    NULL};
   for (size_t i = 0; groups[i]; i++) set_guarded(L, groups[i]);
   open_operations(L);
   open_autodiff(L);

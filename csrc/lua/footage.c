@@ -1,0 +1,6 @@
+// Camera footage, for Lua.
+#include "lua/binding.h"
+
+const luaL_Reg FOOTAGE_FUNCTIONS[] = {
+    {0},
+};
