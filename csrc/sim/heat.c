@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/interrupt.h"
 #include "base/threads.h"
 #include "sim/heat_sweep.h"
 
@@ -253,6 +254,7 @@ bool heat_simulate(const HeatProblem *problem, HeatResult *result) {
   double previous_span = 0;
   for (int64_t i = 0; i < problem->stage_count; i++) {
     if (run_stage(&run, &problem->stages[i], &previous_span)) continue;
+    if (!keep_going()) return false;
     Error cause = *last_error();
     set_error(cause.status, "stage %lld: %.900s", (long long)i + 1, cause.message);
     return false;

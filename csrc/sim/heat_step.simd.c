@@ -2,6 +2,7 @@
 //
 // The method is ROS34PW2 (Rang and Angermann, 2005): third order, L-stable, and with one factorisation a step. It keeps
 // its order with an inexact Jacobian. The unknown is enthalpy, so energy is conserved whatever the heat capacity does.
+#include "base/interrupt.h"
 #include "sim/heat_matrix.h"
 
 // In the form that needs no product with the Jacobian. The last row of FROM_SLOPES gives the new state.
@@ -188,6 +189,7 @@ static bool cross_span(Column *column) {
     if (tries == MOST_STEPS_PER_SPAN || !(size > 1e-100))
       return FAIL("no step meets the tolerance at %.6g s; check the boundary values and the properties",
                   sweep->time + elapsed);
+    if (!keep_going()) return false;
     column->steps++;
     Vector heat[SIDES];
     double ratio = (column->varying ? try_varying : try_constant)(column, elapsed, size, heat);
