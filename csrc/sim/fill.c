@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "base/scratch.h"
 #include "sim/air.h"
 #include "sim/front.h"
@@ -167,7 +168,7 @@ static bool trap_air(void *context, const int32_t *nodes, int64_t count) {
       record_partial(fill, nodes[i]);
   }
   for (int64_t i = 0; i < count; i++)
-    if (slot_of[nodes[i]] >= 0 && !eliminate(fill, nodes[i], true)) return false;
+    if (slot_of[nodes[i]] >= 0 && !(keep_going() && eliminate(fill, nodes[i], true))) return false;
   return true;
 }
 
@@ -179,7 +180,7 @@ static bool open_gate(Fill *fill, int gate) {
     if (network->gate[node] != gate || fill->front.slot_of[node] == DONE) continue;
     if (fill->front.slot_of[node] == DRY && !enter_front(fill, node)) return false;
     room += front_vector(&fill->front, ROOM)[fill->front.slot_of[node]];
-    if (!complete_node(fill, node)) return false;
+    if (!keep_going() || !complete_node(fill, node)) return false;
     if (network->vent) air_remove(&fill->air, node);
   }
   const Gate *given = &fill->gates.gate[gate];
@@ -342,6 +343,7 @@ static bool run(Fill *fill) {
   double stop_volume = fill->problem->stop_share < 1 ? fill->problem->stop_share * result->pore_volume : INFINITY;
   int64_t slot = 0;
   while (fill->unfilled > 0 && fill->filled_volume < stop_volume) {
+    if (!keep_going()) return false;
     double start = fill->time;
     slot = run_to_event(fill);
     if (slot == STALLED) break;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "base/scratch.h"
 
 enum { MOST_FLIP_ROUNDS = 64 };
@@ -162,7 +163,7 @@ static bool flip_sides(const Mesh *mesh, const int32_t *gate, Triangle *triangle
   int64_t flips = 1;
   for (int round = 0; round < MOST_FLIP_ROUNDS && flips > 0; round++) {
     size_t mark = scratch_mark();
-    flips = flip_round(mesh, gate, triangles);
+    flips = keep_going() ? flip_round(mesh, gate, triangles) : -1;
     scratch_release(mark);
   }
   return flips >= 0;
@@ -253,6 +254,6 @@ bool mesh_network(const Mesh *mesh, Network *network, const double (*places)[3],
     }
   }
   for (int s = 0; s < sensor_count; s++)
-    if (!place_sensor(mesh, triangles, vec_of(places[s]), &sensors[s], s + 1)) return false;
+    if (!keep_going() || !place_sensor(mesh, triangles, vec_of(places[s]), &sensors[s], s + 1)) return false;
   return check_reach(mesh, triangles, network->gate);
 }
