@@ -60,3 +60,28 @@ np.save("scores.npy", [(abs(a - b) <= 0.03).mean(), iou, error])
     )
   end)
 end)
+
+describe("connected regions", function()
+  local regions = require("weft.native").inner.regions
+
+  it("join across sides but not corners", function()
+    local mask = weft.tensor { { 1, 0, 1, 0 }, { 1, 1, 1, 0 }, { 0, 0, 0, 1 }, { 1, 1, 0, 1 } }
+    near({ { 1, 0, 1, 0 }, { 1, 1, 1, 0 }, { 0, 0, 0, 2 }, { 3, 3, 0, 2 } }, regions(mask))
+    support.fails("expected a mask {rows, columns}", regions, weft.ones(3))
+  end)
+
+  it("are those that spreading the highest pixel number gives", function()
+    local mask = weft.generator(1):rand(12, 17):lt(0.55):transpose()
+    local highest = (weft.linspace(1, 204, 204):reshape(17, 12) * mask):round()
+    for _ = 1, 80 do
+      for axis = 1, 2 do
+        local wide, size = highest:pad(axis, 1, 1), highest:size(axis)
+        highest = highest:maximum(wide:narrow(axis, 1, size)):maximum(wide:narrow(axis, 3, size)) * mask
+      end
+    end
+    local function together(numbers)
+      return numbers:reshape(-1, 1):eq(numbers:reshape(1, -1))
+    end
+    assert.is_true(together(regions(mask)):eq(together(highest)):all())
+  end)
+end)

@@ -4,6 +4,7 @@
 
 #include "kernel/copy.h"
 #include "kernel/index.h"
+#include "metrics/regions.h"
 #include "tensor/view.h"
 
 typedef struct {
@@ -151,5 +152,6 @@ const Op METRIC_OPS[] = {
     {"iou", WINDOWED, windowed_forward, NULL, 0, false},
     {"patch_error", WINDOWED, windowed_forward, NULL, 0, true},
     {"base_windows", "label:tensor bins:integer", base_windows_forward, NULL, 0, 0},
+    {"regions", "mask:tensor", regions_forward, NULL, 0, 0},
     {0},
 };

@@ -9,6 +9,7 @@
 ---@field iou fun(predicted: weft.Tensor, label: weft.Tensor, windows: weft.Operand): weft.Tensor
 ---@field patch_error fun(predicted: weft.Tensor, label: weft.Tensor, windows: weft.Operand): weft.Tensor
 ---@field base_windows fun(label: weft.Tensor, bins: integer): weft.Tensor
+---@field regions fun(mask: weft.Tensor): weft.Tensor
 
 ---@class weft.Core
 ---@field ops weft.Operations
