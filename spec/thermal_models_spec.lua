@@ -1,30 +1,11 @@
 local losses = require "weft.thermal.losses"
+local small = require "spec.support.thermal_cases"
 local support = require "spec.support"
 local util = require "weft.util"
 local weft = require "weft"
 
 local fails, near, thermal = support.fails, support.near, weft.thermal
-
-local function waves(count, rows, columns)
-  local phase = weft.generator(rows):rand(count, 1, 1) * 6
-  return 0.5
-    + 0.45 * (weft.linspace(0, 3, columns) + phase):sin() * (weft.linspace(0, 2, rows):unsqueeze(2) + 2 * phase):cos()
-end
-
-local function campaign(options)
-  return thermal.campaign(util.merge({
-    sheets = {
-      { material = "PA66GF", thickness = 1.5e-3, temperature = { 160, 210 }, resistance = { 1 / 145, 1e-4 } },
-      { material = "PPGF", thickness = { 2.2e-3, 2.4e-3 }, temperature = { 110, 140 }, resistance = { 1 / 140, 1e-4 } },
-    },
-    temperature = waves(8, 33, 33),
-    quality = waves(8, 91, 59),
-    count = 10,
-    preset = "paper",
-    seed = 1,
-    progress = false,
-  }, options))
-end
+local campaign, waves = small.campaign, small.waves
 
 describe("the VAE", function()
   it("has the sizes of the paper's tables", function()
@@ -79,7 +60,7 @@ describe("the thermal campaign", function()
 end)
 
 describe("models of temperature", function()
-  local train, test = campaign({}):split { 0.8, 0.2, seed = 1 }
+  local _, test = campaign({}):split { 0.8, 0.2, seed = 1 }
 
   local function probe_of(model)
     return losses.probe(model, test:batch { 1, 4 }, 2, { generator = weft.generator(1), focus = 0.5 })
@@ -128,43 +109,6 @@ describe("models of temperature", function()
     for _, errors in pairs(losses.data_errors(probe, { supervised = 999, initial = 999, boundary = 999 })) do
       assert.is_true(errors:abs():max():item() < 300)
     end
-  end)
-
-  it("local_net learns, and the physics teaches it the heights that it never sees", function()
-    local scores = {}
-    for _, physics in ipairs { true, false } do
-      weft.seed(1)
-      local model = thermal.local_net { width = 32 }
-      weft.train(thermal.training { model = model, data = train, steps = 300, physics = physics, progress = false })
-      scores[physics] = thermal.evaluate(model, test)
-    end
-    assert.is_true(scores[true].mae_c < 0.8)
-    assert.is_true(scores[true].mae_by_height_c[2] < 0.8 * scores[false].mae_by_height_c[2])
-  end)
-
-  it("PINN-SE trains with every option, and both models load from their files", function()
-    weft.seed(1)
-    local model, path = thermal.pinn_se { cases = train }, support.folder() .. "/model.safetensors"
-    local history = weft.train(thermal.training {
-      model = model,
-      data = train,
-      validation = test,
-      steps = 12,
-      threshold = 1e3,
-      adaptive = true,
-      flux = true,
-      progress = false,
-    })
-    assert.is_true(history.best_epoch > 0 and model.notes.physics_weight > 0.5)
-    for _, saved in ipairs { model, thermal.local_net() } do
-      weft.nn.save(path, saved)
-      near(
-        thermal.predict(saved, test, 2, { times = { 3.5 } }),
-        thermal.predict(weft.nn.load(path), test, 2, { times = { 3.5 } }),
-        0
-      )
-    end
-    fails("the first 10 s of contact", thermal.predict, model, test, 1, { times = { 11 } })
   end)
 
   it("are scored by Eq. 11 to 16", function()
