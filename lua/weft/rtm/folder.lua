@@ -202,10 +202,14 @@ end
 
 ---Reads a folder of runs. With `labels = false`, runs.csv needs only each run's name, pressure and viscosity.
 ---@param path string
----@param options? { rig?: weft.Rig|string, labels?: boolean, origin?: "measured"|"synthetic" }
+---@param options? { rig?: weft.Rig|string, labels?: boolean, origin?: "measured"|"synthetic", fps?: number }
 ---@return weft.DataSet
 function folder.read(path, options)
-  options = check.options("rtm.read_runs", options, { rig = "any?", labels = { "flag", true }, origin = "text?" })
+  options = check.options(
+    "rtm.read_runs",
+    options,
+    { rig = "any?", labels = { "flag", true }, origin = "text?", fps = "positive?" }
+  )
   if files.kind(check.value("rtm.read_runs", "the folder", path, "text")) ~= "folder" then
     check.fail_in_file("%s is not a folder; expected one with runs.csv and an image for each run", path)
   end
