@@ -1,5 +1,9 @@
 // Renders the list of marks that lua/weft/plot makes.
+#include <sys/ioctl.h>
+#include <unistd.h>
+
 #include "io/canvas.h"
+#include "io/polyline.h"
 #include "kernel/copy.h"
 #include "lua/binding.h"
 
@@ -24,27 +28,69 @@ static bool draw_mark(lua_State *L, Canvas *canvas, int mark) {
         &(Lettering){number_field(L, mark, "x"), number_field(L, mark, "y"), number_field(L, mark, "size"),
                      number_field(L, mark, "align"), number_field(L, mark, "angle"), colour_field(L, mark)});
   }
-  if (has_field(L, mark, "colours")) {
-    Tensor *colours = check_tensor(L, -1, "colours");
-    return canvas_image(canvas, colours, box_field(L, mark, "box"));
-  }
-  Pen pen = {colour_field(L, mark), number_field(L, mark, "width"), has_field(L, mark, "dashed"),
-             has_field(L, mark, "clip") ? box_field(L, mark, "clip") : NULL};
-  return canvas_path(canvas, check_operand(L, push_field(L, mark, "points"), "points"), &pen);
+  Tensor *colours = has_field(L, mark, "colours") ? check_tensor(L, -1, "colours") : NULL;
+  if (colours && has_field(L, mark, "box")) return canvas_image(canvas, colours, box_field(L, mark, "box"));
+  Pen pen = {.colour = colour_field(L, mark),
+             .opacity = number_field(L, mark, "opacity"),
+             .width = number_field(L, mark, "width"),
+             .dashed = has_field(L, mark, "dashed"),
+             .series = has_field(L, mark, "series"),
+             .clip = has_field(L, mark, "clip") ? box_field(L, mark, "clip") : NULL};
+  Tensor *points = check_operand(L, push_field(L, mark, "points"), "points");
+  return has_field(L, mark, "dots") ? canvas_dots(canvas, points, colours, &pen) : canvas_path(canvas, points, &pen);
 }
 
-// (marks, width, height, scale)
-static int render_png(lua_State *L) {
-  Canvas *canvas = canvas_new(check_number(L, 2, "width"), check_number(L, 3, "height"), check_number(L, 4, "scale"));
+static int push_bytes(lua_State *L, Bytes bytes) {
+  lua_pushlstring(L, bytes.data, bytes.size);
+  return 1;
+}
+
+// (marks, format, width, height, scale)
+static int render(lua_State *L) {
+  CanvasFormat format = check_choice(L, 2, "format", (const char *[]){"pixels", "svg", "pdf", NULL});
+  Canvas *canvas =
+      canvas_new(format, check_number(L, 3, "width"), check_number(L, 4, "height"), check_number(L, 5, "scale"));
   MUST(L, canvas);
   for (int i = 1, count = check_list(L, 1, "the marks"), top = lua_gettop(L); i <= count; i++, lua_settop(L, top)) {
     lua_rawgeti(L, 1, i);
+    if (!lua_istable(L, -1)) RAISE(L, "a mark must be a table");
     MUST(L, draw_mark(L, canvas, top + 1));
   }
-  Bytes png;
-  MUST(L, canvas_png(canvas, &png));
-  lua_pushlstring(L, png.data, png.size);
+  if (format == CANVAS_PIXELS) return push_tensor(L, canvas_pixels(canvas));
+  Bytes document;
+  MUST(L, canvas_document(canvas, &document));
+  return push_bytes(L, document);
+}
+
+// (pixels, previous)
+static int png(lua_State *L) {
+  Bytes file;
+  Tensor *previous = lua_isnoneornil(L, 2) ? NULL : check_tensor(L, 2, "the previous pixels");
+  MUST(L, pixels_png(check_tensor(L, 1, "the pixels"), previous, &file));
+  return push_bytes(L, file);
+}
+
+// (text, size)
+static int text_width(lua_State *L) {
+  Canvas *canvas = canvas_new(CANVAS_PIXELS, 1, 1, 2);
+  double width;
+  MUST(L, canvas && canvas_text_width(canvas, check_text(L, 1, "a label"), check_number(L, 2, "size"), &width));
+  lua_pushnumber(L, width);
   return 1;
+}
+
+// (values, level)
+static int contour(lua_State *L) {
+  return push_tensor(L, polyline_contour(check_tensor(L, 1, "values"), check_number(L, 2, "level")));
+}
+
+// Columns and rows, which are 0 if unknown; or nothing, unless standard output is a terminal.
+static int terminal_size(lua_State *L) {
+  struct winsize size;
+  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0) return 0;
+  lua_pushinteger(L, size.ws_col);
+  lua_pushinteger(L, size.ws_row);
+  return 2;
 }
 
 static int base64(lua_State *L) {
@@ -62,4 +108,10 @@ static int base64(lua_State *L) {
   return 1;
 }
 
-const luaL_Reg DRAW_FUNCTIONS[] = {{"_render_png", render_png}, {"_base64", base64}, {0}};
+const luaL_Reg DRAW_FUNCTIONS[] = {{"_render", render},
+                                   {"_pixels_png", png},
+                                   {"_text_width", text_width},
+                                   {"_contour", contour},
+                                   {"_terminal_size", terminal_size},
+                                   {"_base64", base64},
+                                   {0}};

@@ -45,5 +45,4 @@
 ---@field gradient_norm fun(parameters: weft.Tensor[]): number, integer?
 ---@field json_encode fun(value: any, indented?: boolean): string
 ---@field json_decode fun(text: string, name: string): any
----@field render_png fun(marks: table[], width: number, height: number, scale: number): string
 ---@field base64 fun(bytes: string): string

@@ -7,7 +7,14 @@ local plot = {
   map = require "weft.plot.map",
   mesh = require "weft.plot.mesh",
   panels = require("weft.plot.figure").panels,
+  display = require("weft.plot.display").set,
 }
+
+---Draws a figure in the terminal, or wherever `weft.plot.display` has sent figures.
+---@param figure weft.Figure
+function plot.show(figure)
+  require("weft.plot.figure").check("plot.show", "its argument", figure):show()
+end
 
 ---The loss curves of a training run.
 ---@param history weft.History
