@@ -8,9 +8,11 @@ local util = require "weft.util"
 
 local figure = {}
 
-figure.FAINT = 0xe2e2e2
 local POINTS_PER_INCH, SCREEN_DPI, PRINT_SCALE, LONGEST_SIDE = 72, 144, 4, 16000
 local HEADING = 24
+local SVG_TEXT =
+  '<text transform="translate(%.2f %.2f) rotate(%g)" y="%.2f" font-size="%.2f" text-anchor="%s">%s</text>\n'
+local SVG_SHARP = '<svg style="image-rendering:optimizeSpeed;image-rendering:pixelated" ' -- or viewers blur the maps
 
 ---@class weft.Figure
 ---@field width number in points, of which 72 make an inch
@@ -18,6 +20,8 @@ local HEADING = 24
 ---@field title? string
 ---@field draw fun(sheet: weft.Sheet)
 ---@field narrowed? fun(width: number): weft.Figure for panels: the same in rows that fit this width
+---@field edges? number[] of a histogram's bins
+---@field counts? number[][] in those bins, for each sample
 local Figure = {}
 Figure.__index = Figure
 
@@ -54,6 +58,7 @@ function figure.marks(self)
   return sheet.marks
 end
 
+---The scale, lowered if the picture would be too large to draw.
 local function within_limit(self, scale)
   return math.min(scale, LONGEST_SIDE / (1 + math.max(self.width, self.height)))
 end
@@ -70,7 +75,7 @@ function Figure:png(options)
 end
 
 local function svg_text(mark)
-  return ('<text transform="translate(%.2f %.2f) rotate(%g)" y="%.2f" font-size="%.2f" text-anchor="%s">%s</text>\n'):format(
+  return SVG_TEXT:format(
     mark.x,
     mark.y,
     0 - mark.angle,
@@ -90,9 +95,10 @@ function Figure:svg()
       table.insert(mark.text and labels or shapes, mark.text and svg_text(mark) or mark)
     end
     local drawing = core.render(shapes, "svg", self.width, self.height, within_limit(self, PRINT_SCALE))
-    return drawing
-      :gsub("<svg ", '<svg style="image-rendering:optimizeSpeed;image-rendering:pixelated" ', 1)
-      :match "^(.*)</svg>" .. '<g font-family="DejaVu Sans, sans-serif" fill="#222">\n' .. table.concat(labels) .. "</g>\n</svg>\n"
+    return drawing:gsub("<svg ", SVG_SHARP, 1):match "^(.*)</svg>"
+      .. '<g font-family="DejaVu Sans, sans-serif" fill="#222">\n'
+      .. table.concat(labels)
+      .. "</g>\n</svg>\n"
   end)
 end
 

@@ -1,43 +1,42 @@
 -- Pictures of a mesh, flat or curved, coloured by values at its nodes or triangles.
 local check = require "weft.check"
 local colours = require "weft.plot.colours"
+local contours = require "weft.plot.contours"
 local core = require "weft.native"
-local figure = require "weft.plot.figure"
+local frame = require "weft.plot.frame"
 local meshes = require "weft.mesh"
 local scale = require "weft.plot.scale"
 local util = require "weft.util"
 
 local ops = core.ops
-local LEFT, RIGHT, TOP, BOTTOM, PIXELS_PER_POINT, MARGIN = 52, 74, 26, 56, 2, 0.03
-local BARE, MISSING, BANDS, MOST_MARKS, MOST_EDGES_DRAWN = 0xc9d3dd, 0xb5b5b5, 20, 400, 15000
+local PIXELS_PER_POINT, MARGIN, TALLEST = 2, 0.03, 1.25
+local BARE, GREY, MOST_MARKS, MOST_EDGES_DRAWN = { 201, 211, 221 }, { 181, 181, 181 }, 400, 15000
 local MARK_COLOURS = { 0xd55e00, 0x56b4e9, 0xcc79a7, 0x009e73, 0xe69f00, 0x000000 }
 local AXES = { "x", "y", "z" }
 
----@class weft.MeshPlotOptions
----@field mesh weft.Mesh
+---@class weft.MeshPlotOptions: weft.ColourOptions
+---@field mesh? weft.Mesh
 ---@field values? weft.Tensor by node or by triangle; grey where they are not finite. Without them, the edges are drawn
 ---@field title? string
----@field unit? string the colour bar's label
----@field range? number[]
----@field bands? boolean colours in steps, whose borders are contours
+---@field contours? boolean|integer|number[] true, about how many, or their levels
+---@field up_to? number makes higher values grey, as for the state of a fill at that time
 ---@field missing? string what grey means
 ---@field marks? { label: string, nodes: string|integer[]|weft.Tensor }[]
 ---@field view? number[] the direction from the part to the eye
 ---@field width? number of the picture alone, in points
 
-local RULES = {
+local RULES = util.merge(colours.RULES, {
   "mesh",
   mesh = "table",
-  values = "tensor?",
+  values = "any?",
   title = "text?",
-  unit = "text?",
-  range = "range?",
-  bands = "flag?",
+  contours = "any?",
+  up_to = "number?",
   missing = "text?",
   marks = { "list", {} },
   view = "list?",
   width = { "positive", 380 },
-}
+})
 
 local function unit_vector(vector)
   return vector / vector:square():sum():sqrt()
@@ -69,14 +68,8 @@ local function shading(mesh, view)
   return 0.55 + 0.45 * flattened:areas() / turned:areas():maximum(1e-300)
 end
 
-local function darkened(picture, light)
-  local channels = (picture:to("f64"):unsqueeze(3) / { 65536, 256, 1 }):floor()
-  channels = channels - (channels / 256):floor() * 256
-  return ((channels * light:unsqueeze(3)):round():to "i64" * { 65536, 256, 1 }):sum(3)
-end
-
-local function colour_bar(mesh, options)
-  local values = core.tensor(options.values, "f64")
+local function values_of(mesh, given)
+  local values = check.within("plot.mesh: values", core.tensor, given, "f64")
   if values:rank() ~= 1 or (#values ~= #mesh.nodes and #values ~= #mesh.triangles) then
     check.fail(
       "plot.mesh: values must be one for each node or triangle of the %s, got %s",
@@ -84,101 +77,105 @@ local function colour_bar(mesh, options)
       check.describe(values)
     )
   end
-  return {
-    scale = options.range and scale.new(util.unpack(options.range)) or scale.around(values),
-    palette = colours.PALETTES.sequential,
-    unit = options.unit,
-    banded = options.bands and function(shares)
-      return ((shares * BANDS):floor():clamp(0, BANDS - 1) + 0.5) / BANDS
-    end or nil,
-  }
+  return values
 end
 
-local function paint(mesh, options, bar, view, size)
-  local sample = mesh:sampler(view, size[2], size[1])
-  local light = sample(shading(mesh, view), true)
-  local picture, has_missing = core.tensor(BARE, "i64"):expand(size[2], size[1]), false
-  if bar then
-    local values = sample(options.values, #options.values ~= #mesh.nodes)
-    local shares = bar.scale:share(values)
-    picture =
-      ops.where(values:is_finite(), colours.of(bar.banded and bar.banded(shares) or shares, bar.palette), MISSING)
-    has_missing = light:is_finite():both(values:is_finite():eq(0)):any()
+---Less than 1 at the pixels where one triangle meets another.
+local function edge_shading(triangle)
+  local above, beside = triangle:pad(1, 1, 0):slice { 1, -2 }, triangle:pad(2, 1, 0):narrow(2, 1, triangle:size(2))
+  return ops.where(triangle:eq(above):both(triangle:eq(beside)), 1, 0.65)
+end
+
+---The picture; and with values, their colour bar, their contours and whether any are missing.
+local function paint(mesh, options, view, size)
+  local sample = mesh:sampler(view, math.ceil(size[2] * PIXELS_PER_POINT), math.ceil(size[1] * PIXELS_PER_POINT))
+  local light, channels, painted = sample(shading(mesh, view), true), core.tensor(BARE), { lines = {} }
+  if options.values then
+    local values = values_of(mesh, options.values)
+    local bar, seen = colours.bar("plot.mesh", values, options), sample(values, #values ~= #mesh.nodes)
+    seen = options.up_to and ops.where(seen:le(options.up_to), seen, 0 / 0) or seen
+    local shades = ops.concat { bar:shades(), core.tensor { GREY } }
+    local rows = ops.where(seen:is_finite(), bar:shade_of(seen), #shades)
+    channels, painted.bar = shades:take(1, rows:flatten()):reshape(seen:size(1), -1, 3), bar
+    painted.has_missing = options.up_to or light:is_finite():both(seen:is_finite():eq(0)):any()
+    painted.lines = options.contours and contours.new(seen, contours.levels("plot.mesh", options.contours, bar.scale))
+      or {}
   elseif #mesh.triangles <= MOST_EDGES_DRAWN then
-    local triangle = sample(core.count_up(#mesh.triangles), true)
-    local same =
-      triangle:eq(triangle:pad(1, 1, 0):slice { 1, -2 }):both(triangle:eq(triangle:pad(2, 1, 0):narrow(2, 1, size[1])))
-    light = light * ops.where(same, 1, 0.65)
+    light = light * edge_shading(sample(core.count_up(#mesh.triangles), true))
   end
-  return ops.where(light:is_finite(), darkened(picture, light), 0xffffff):keep(), has_missing
+  painted.picture =
+    ops.where(light:is_finite(), colours.packed(channels * light:to("f32"):unsqueeze(3)), colours.WHITE):keep()
+  return painted
 end
 
-local function diamond(sheet, x, y, colour, radius)
-  sheet:path(
-    { { x - radius, y }, { x, y + radius }, { x + radius, y }, { x, y - radius } },
-    { colour = colour, width = 0 }
-  )
+local function read_mark(given, number, mesh, placed)
+  local mark = check.options("plot.mesh: mark " .. number, given, { label = "text", nodes = "any" })
+  local nodes = mesh:select_nodes(mark.nodes, "plot.mesh")
+  local step = math.max(math.ceil(#nodes / MOST_MARKS), 1)
+  mark.points = placed:narrow(2, 1, 2):take(1, nodes:narrow(1, 1, math.ceil(#nodes / step), step)):keep()
+  mark.pen = { dots = true, colour = MARK_COLOURS[(number - 1) % #MARK_COLOURS + 1], width = #nodes > 20 and 3 or 6 }
+  function mark.swatch(sheet)
+    sheet:path({ { 13, 0 } }, util.merge(mark.pen, { width = 6 }))
+  end
+  return mark
 end
 
-local function draw_marks(sheet, marks, box)
-  local x = LEFT + 4
-  for _, mark in ipairs(marks) do
-    for place = 1, #mark.points, math.max(math.ceil(#mark.points / MOST_MARKS), 1) do
-      local point = mark.points[place]
-      diamond(sheet, LEFT + point[1], TOP + point[2], mark.colour, #mark.points > 20 and 1.8 or 3.5)
-    end
-    diamond(sheet, x, TOP + box[4] + 44, mark.colour, 4)
-    sheet:text(mark.label, x + 8, TOP + box[4] + 44, { align = 0, size = 9 })
-    x = x + 24 + 5.2 * #mark.label
+local function draw_directions(sheet, directions)
+  for axis, name in ipairs(AXES) do
+    local right, up = directions[1][axis], directions[2][axis]
+    sheet:path { { 0, 0 }, { 14 * right, -14 * up } }
+    sheet:text(name, 20 * right, -20 * up, { size = 9 })
   end
 end
 
----@param options weft.MeshPlotOptions
----@return weft.Figure
-return function(options)
-  options = check.options("plot.mesh", options, RULES)
+local function build(options)
   local mesh = meshes.is_mesh(options.mesh) and options.mesh or check.fail "plot.mesh: mesh must come from weft.mesh"
   local points = mesh:points()
   local extent = points:max(1) - points:min(1)
   local axes, names = camera(extent, options.view)
   local turned = points:matmul(axes:transpose())
   local middle, span = (turned:max(1) + turned:min(1)) / 2, (turned:max(1) - turned:min(1)) * (1 + 2 * MARGIN)
-  local metres = math.max(span[1], span[2], 1e-300) / options.width -- in a point
-  local box = { LEFT, TOP, options.width, math.ceil(math.max(span[2] / metres, options.width / 3)) }
-  local placed = (turned - middle) * { 1 / metres, -1 / metres, 1 / metres } + { box[3] / 2, box[4] / 2, 0 }
-  local bar = options.values and colour_bar(mesh, options)
-  local size = { math.ceil(box[3] * PIXELS_PER_POINT), box[4] * PIXELS_PER_POINT }
-  local picture, has_missing = paint(mesh, options, bar, placed * PIXELS_PER_POINT, size)
+  local metres = math.max(span[1], span[2] / TALLEST, 1e-300) / options.width -- in a point
+  local size = { options.width, math.ceil(math.max(span[2] / metres, options.width / 3)) }
+  local placed = (turned - middle) * { 1 / metres, -1 / metres, 1 / metres } + { size[1] / 2, size[2] / 2, 0 }
+  local painted, directions = paint(mesh, options, placed * PIXELS_PER_POINT, size), axes:totable()
   local marks = util.map(options.marks, function(given, number)
-    local mark = check.options("plot.mesh: mark " .. number, given, { label = "text", nodes = "any" })
-    mark.points = placed:take(1, mesh:select_nodes(mark.nodes, "plot.mesh")):totable()
-    mark.colour = MARK_COLOURS[(number - 1) % #MARK_COLOURS + 1]
-    return mark
+    return read_mark(given, number, mesh, placed)
   end)
-  marks[#marks + 1] = has_missing and options.missing and { label = options.missing, points = {}, colour = MISSING }
-    or nil
-  local centre, lengths, directions = middle:totable(), extent:totable(), axes:totable()
+  local legend, labels = util.merge(marks), { title = options.title }
+  legend[#legend + 1] = painted.has_missing and options.missing and frame.patch(options.missing, colours.GREY) or nil
+  labels.x_label = names and names[1] .. " (m)" or ("%.3g x %.3g x %.3g m"):format(util.unpack(extent:totable()))
+  labels.y_label = names and names[2] .. " (m)"
 
-  return figure.new(LEFT + box[3] + RIGHT, TOP + box[4] + BOTTOM, options.title, function(sheet)
-    sheet:image(picture, box)
-    if names then
-      local function along(axis)
-        return scale.new(centre[axis] - metres * box[axis + 2] / 2, centre[axis] + metres * box[axis + 2] / 2)
-      end
-      local labels = { title = options.title, x_label = names[1] .. " (m)", y_label = names[2] .. " (m)" }
-      scale.draw_axes(sheet, box, { x = along(1), y = along(2) }, labels)
-    else
-      sheet:text(options.title or "", LEFT + box[3] / 2, TOP - 11, { size = 11 })
-      sheet:text(("%.3g x %.3g x %.3g m"):format(util.unpack(lengths)), LEFT + box[3] / 2, TOP + box[4] + 14)
-      for axis, name in ipairs(AXES) do
-        local x, y, right, up = LEFT / 2, TOP + box[4] - 14, directions[1][axis], directions[2][axis]
-        sheet:path { { x, y }, { x + 14 * right, y - 14 * up } }
-        sheet:text(name, x + 20 * right, y - 20 * up, { size = 9 })
-      end
+  local function along(axis)
+    return names and scale.new(middle[axis] - metres * size[axis] / 2, middle[axis] + metres * size[axis] / 2)
+  end
+  local function draw(sheet, box)
+    sheet:image(painted.picture, box)
+    contours.draw(sheet, painted.lines, box)
+    for _, mark in ipairs(marks) do
+      sheet:at(box[1], box[2]):path(mark.points, mark.pen)
     end
-    if bar then
-      colours.draw_bar(sheet, box, bar)
+    if not names then
+      draw_directions(sheet:at(box[1] / 2, box[2] + box[4] - 14), directions)
     end
-    draw_marks(sheet, marks, box)
-  end)
+  end
+  return frame.figure {
+    size = size,
+    x = along(1),
+    y = along(2),
+    bar = painted.bar,
+    legend = legend,
+    labels = labels,
+    draw = draw,
+  }
 end
+
+---A picture of a mesh, flat or curved: `plot.mesh { mesh, values = arrival, unit = "s" }`.
+---@param options weft.MeshPlotOptions|weft.Mesh
+---@return weft.Figure
+local function plot_mesh(options)
+  return core.scope(build, check.options("plot.mesh", meshes.is_mesh(options) and { options } or options, RULES))
+end
+
+return plot_mesh

@@ -77,7 +77,6 @@ end
 ---@param box number[]
 function Sheet:image(colours, box)
   table.insert(self.marks, { colours = colours, box = self:shifted(box) })
-  self:outline(box)
 end
 
 ---@return weft.Sheet
