@@ -4,7 +4,7 @@
 #include "base/threads.h"
 #include "kernel/copy.h"
 #include "lua/binding.h"
-#include "sim/mesh.h"
+#include "sim/fill_history.h"
 #include "sim/plate.h"
 #include "sim/raster.h"
 
@@ -92,6 +92,21 @@ static void *add_result(lua_State *L, const char *key, DType dtype, Shape shape)
   return tensor->data;
 }
 
+// A history travels in an empty tensor, so that the tape and weft.scope free it. Lua cannot make one at this address.
+static char HISTORY_MARK;
+
+// Adds it to the table on top of the stack.
+static FillHistory **add_history(lua_State *L, const FillProblem *problem, Mesh *mesh) {
+  Tensor *holder = tensor_over(&HISTORY_MARK, U8, SHAPE(0));
+  push_tensor(L, holder);
+  lua_setfield(L, -2, "history");
+  holder->storage->exposed = false;  // or the tape would keep a copy in its place
+  FillHistory **history = (FillHistory **)&holder->storage->owned;
+  MUST(L, *history = history_new(problem, mesh->triangle_count));
+  mesh->slopes = (*history)->slopes;
+  return history;
+}
+
 // Returns a table of tensors, the fill time, the injected volume, the pore volume and the number of dry spots.
 static int fill_mesh(lua_State *L) {
   const Tensor *nodes = array_field(L, 1, "nodes", F64, SHAPE(ANY, 3)),
@@ -113,6 +128,7 @@ static int fill_mesh(lua_State *L) {
                          .times = ascending(L, times, "times")};
   read_openings(L, &problem);
   Shape by_node = SHAPE(mesh.node_count);
+  bool with_history = lua_toboolean(L, push_field(L, 1, "with_history"));
   lua_newtable(L);
   mesh.area = add_result(L, "area", F64, by_node);
   FillResult result = {
@@ -122,7 +138,8 @@ static int fill_mesh(lua_State *L) {
       .spot = add_result(L, "spot", I64, by_node),
       .spot_time = add_result(L, "spot_time", F64, by_node),
       .sensor_pressure = add_result(L, "pressures", F64, SHAPE(problem.time_count, problem.sensor_count)),
-      .peak_pressure = add_result(L, "peak_pressures", F64, SHAPE(problem.gate_count))};
+      .peak_pressure = add_result(L, "peak_pressures", F64, SHAPE(problem.gate_count)),
+      .history = with_history ? add_history(L, &problem, &mesh) : NULL};
   MUST(L, sensors && mesh_network(&mesh, &problem.network, places->data, sensors, problem.sensor_count) &&
               fill_network(&problem, &result));
   lua_pushnumber(L, result.end_time);
@@ -130,6 +147,22 @@ static int fill_mesh(lua_State *L) {
   lua_pushnumber(L, result.pore_volume);
   lua_pushinteger(L, result.spot_count);
   return 5;
+}
+
+// Takes the history, the gradients of the arrivals, half-full times and pressures in one row, and `with_angle`.
+static int fill_mesh_adjoint(lua_State *L) {
+  const Tensor *holder = check_tensor(L, 1, "history");
+  if (holder->data != &HISTORY_MARK) RAISE(L, "expected the history of a fill");
+  const FillHistory *history = holder->storage->owned;
+  int64_t nodes = history->node_count;
+  const Tensor *given = kernel_dense(check_tensor(L, 2, "the gradient"), F64);
+  Tensor *to_properties = tensor_zeros(F64, SHAPE(history->triangle_count, PROPERTY_COUNT));
+  MUST(L, given && to_properties);
+  if (tensor_count(given) != 2 * nodes + history->readings.count * history->readings.sensor_count)
+    RAISE(L, "the gradient does not fit the history");
+  const double *to = given->data;
+  MUST(L, mesh_adjoint(history, to, to + nodes, to + 2 * nodes, lua_toboolean(L, 3), to_properties->data));
+  return push_tensor(L, to_properties);
 }
 
 // Takes { points, corners, rows, columns }, and returns each pixel's triangle and the weights of its corners.
@@ -197,8 +230,6 @@ static int paint_plates(lua_State *L) {
   return push_tensor(L, job.out);
 }
 
-const luaL_Reg SIM_FUNCTIONS[] = {{"_fill_mesh", fill_mesh},
-                                  {"_raster_mesh", raster_mesh},
-                                  {"_fill_plates", fill_plates},
-                                  {"_paint_plates", paint_plates},
-                                  {0}};
+const luaL_Reg SIM_FUNCTIONS[] = {{"_fill_mesh", fill_mesh},       {"_fill_mesh_adjoint", fill_mesh_adjoint},
+                                  {"_raster_mesh", raster_mesh},   {"_fill_plates", fill_plates},
+                                  {"_paint_plates", paint_plates}, {0}};

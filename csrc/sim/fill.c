@@ -7,7 +7,7 @@
 #include "base/interrupt.h"
 #include "base/scratch.h"
 #include "sim/air.h"
-#include "sim/front.h"
+#include "sim/fill_history.h"
 
 enum { DRY = -1, DONE = -2 };            // in place of a slot; a node is done when it is full or in a dry spot
 enum { STALLED = -1, SWITCH_DUE = -2 };  // in place of the slot that fills next
@@ -23,9 +23,9 @@ typedef struct {
   int64_t unfilled, viscosity_point;
   double time, filled_volume;
 
-  // {sensors, gates}: a sensor's potential over a gate's; and over a gate's drive, now and at `earlier_time`.
-  double *share, *gain, *earlier_gain, earlier_time;
-  int64_t next_reading, reading_viscosity_point;
+  Readings readings;
+  // {sensors, gates}: a sensor's potential over a gate's; that over a gate's drive; and its change at the last event.
+  double *share, *gain, *jump;
 } Fill;
 
 static double *gate_vector(const Fill *fill, int gate) { return front_vector(&fill->front, FIRST_OWN + gate); }
@@ -112,6 +112,7 @@ static bool eliminate(Fill *fill, int32_t node, bool is_trapped) {
   if (is_trapped && pivot == 0) pivot = 1;  // it has no links left, so any pivot takes it out
   if (!(pivot > 0))
     return FAIL("the flow cannot be resolved at node %d; the permeabilities are too far apart", node + 1);
+  if (fill->result->history && !history_add_step(fill->result->history, front, slot, pivot)) return false;
 
   for (int gate = 0; gate < gates; gate++) {
     double share = gate_vector(fill, gate)[slot] / pivot;
@@ -158,6 +159,8 @@ static bool trap_air(void *context, const int32_t *nodes, int64_t count) {
   int64_t untouched = 0;
   for (int64_t i = 0; i < count; i++) untouched += slot_of[nodes[i]] == DRY;
   if (untouched == 0) return true;
+  if (fill->result->history)
+    return FAIL("there is no gradient once air is trapped, as it is at %g s; leave out the vents", fill->time);
   fill->result->spot_time[fill->result->spot_count++] = fill->time;
   fill->unfilled -= count;
   for (int64_t i = 0; i < count; i++) {
@@ -207,12 +210,6 @@ static bool switch_gates(Fill *fill) {
   return true;
 }
 
-static void respond(Fill *fill) {
-  if (!fill->gates.coupled) return;
-  count_conductances(fill);
-  gates_respond(&fill->gates, fill->time);
-}
-
 // Sets FLOW, and FLOW_SLOPE if a drive is changing, which it returns.
 static bool find_flows(Fill *fill) {
   bool ramped = false;
@@ -229,6 +226,7 @@ static void account_for_gates(Fill *fill, double duration, double viscosity, dou
     double first = gate_potential(&fill->gates, gate, false);
     double last = first + gate_potential(&fill->gates, gate, true) * duration;
     fill->result->injected_volume += (first + last) / 2 * duration * fill->gates.state[gate].to_front;
+    fill->gates.state[gate].exposure += (first + last) / 2 * duration;
     double pressure = fmax(first * viscosity, last * (viscosity + viscosity_slope * duration));
     // Among nodes that fill together, the last would take a whole flow rate for no time at all.
     if (duration > 1e-9 * fill->time && pressure > fill->result->peak_pressure[gate])
@@ -236,11 +234,30 @@ static void account_for_gates(Fill *fill, double duration, double viscosity, dou
   }
 }
 
+// The crossing is `delay` after the present time.
+static void record_crossing(Fill *fill, int64_t slot, int kind, double delay) {
+  double flow = 0;
+  for (int gate = 0; gate < fill->gates.count; gate++)
+    flow += gate_vector(fill, gate)[slot] * (fill->gates.state[gate].drive + fill->gates.state[gate].slope * delay);
+  double *exposure = history_add_crossing(*fill->result->history, fill->front.node[slot], kind, flow);
+  for (int gate = 0; gate < fill->gates.count; gate++) {
+    const GateState *state = &fill->gates.state[gate];
+    exposure[gate] = state->exposure + (state->drive + state->slope * delay / 2) * delay;
+  }
+}
+
+// Notes the crossings of the advance that has just been made, which filled `full_slot` unless that is negative.
+static void record_crossings(Fill *fill, int64_t full_slot, double duration) {
+  const double *half_time = front_vector(&fill->front, HALF_TIME), *crossed = front_vector(&fill->front, CROSSED);
+  for (int64_t slot = 0; duration > 0 && slot < fill->front.used; slot++)
+    if (crossed[slot] != 0) record_crossing(fill, slot, HALF_FULL, half_time[slot] - fill->time);
+  if (full_slot >= 0) record_crossing(fill, full_slot, FULL, duration);
+}
+
 // Lets resin in until a node is full, and returns its slot; or until a gate changes, or nothing more will fill.
 static int64_t run_to_event(Fill *fill) {
   const Curve *viscosities = &fill->problem->viscosity;
   Front *front = &fill->front;
-  respond(fill);
   while (fill->time < fill->problem->stop_time) {
     double slope, viscosity = curve_at(viscosities, fill->time, &fill->viscosity_point, &slope);
     double corner = fill->problem->stop_time;  // when a slope next changes
@@ -252,6 +269,7 @@ static int64_t run_to_event(Fill *fill) {
     double duration = fmin(until_full, corner - fill->time);
     if (isinf(duration)) break;
     if (duration > 0 && front->used > 0) fill->kernels->advance(front, fill->time, duration, ramped);
+    if (fill->result->history) record_crossings(fill, duration == until_full ? slot : -1, duration);
     account_for_gates(fill, duration, viscosity, slope);
     fill->time = duration == until_full ? fill->time + duration : corner;
     if (duration == until_full && !fill->gates.coupled) return slot;
@@ -266,55 +284,57 @@ static int64_t run_to_event(Fill *fill) {
   return STALLED;
 }
 
+// Brings the gates' responses and the sensors' gains up to date.
 static void find_gains(Fill *fill) {
   int gates = fill->gates.count;
+  if (fill->gates.coupled) {
+    count_conductances(fill);
+    gates_respond(&fill->gates, fill->time);
+  }
   for (int i = 0; i < fill->problem->sensor_count * gates; i++) {
-    fill->gain[i] = fill->gates.coupled ? 0 : fill->share[i];
+    double gain = fill->gates.coupled ? 0 : fill->share[i];
     for (int via = 0; via < gates && fill->gates.coupled; via++)
-      fill->gain[i] += fill->share[i - i % gates + via] * fill->gates.response[via * gates + i % gates];
+      gain += fill->share[i - i % gates + via] * fill->gates.response[via * gates + i % gates];
+    fill->jump[i] = gain - fill->gain[i];
+    fill->gain[i] = gain;
   }
 }
 
-// Takes the readings up to `time`, with gains that go linearly from the earlier ones to the present ones.
 static void read_sensors(Fill *fill, double time) {
-  const FillProblem *problem = fill->problem;
-  if (problem->sensor_count == 0) return;
-  int gates = problem->gate_count;
-  find_gains(fill);
-  for (; fill->next_reading < problem->time_count && problem->times[fill->next_reading] <= time; fill->next_reading++) {
-    double when = problem->times[fill->next_reading], slope;
-    double lag =
-        isinf(time) || when < fill->earlier_time || when == time ? 0 : (time - when) / (time - fill->earlier_time);
-    double viscosity = curve_at(&problem->viscosity, when, &fill->reading_viscosity_point, &slope);
-    double *out = fill->result->sensor_pressure + fill->next_reading * problem->sensor_count;
-    memset(out, 0, (size_t)problem->sensor_count * sizeof *out);
-    for (int gate = 0; gate < gates && when >= 0; gate++) {
-      double drive = curve_at(&problem->gates[gate].drive, when, &fill->gates.state[gate].reading_point, &slope);
-      if (problem->gates[gate].by_rate) drive *= viscosity;
-      for (int s = 0, i = gate; s < problem->sensor_count; s++, i += gates)
-        out[s] += drive * (fill->gain[i] + lag * (fill->earlier_gain[i] - fill->gain[i]));
-    }
-  }
-  memcpy(fill->earlier_gain, fill->gain, (size_t)gates * (size_t)problem->sensor_count * sizeof(double));
-  fill->earlier_time = time;
+  readings_take(&fill->readings, time, fill->gain, fill->result->sensor_pressure);
 }
 
-// Gains jump when a gate changes, so no reading is interpolated across that moment.
-static bool switch_between_readings(Fill *fill) {
-  read_sensors(fill, fill->time);
-  if (!switch_gates(fill)) return false;
-  respond(fill);
-  read_sensors(fill, fill->time);
+// Whether the front has passed every node, so that all that is left fills within the last half cell.
+static bool is_at_last_row(const Fill *fill) {
+  if (fill->unfilled > fill->front.used) return false;
+  int64_t passed = 0;
+  for (int64_t slot = 0; slot < fill->front.used; slot++)
+    passed += fill->front.node[slot] >= 0 && isfinite(front_vector(&fill->front, HALF_TIME)[slot]);
+  return passed >= fill->unfilled;
+}
+
+static bool fill_node(Fill *fill, int32_t node) {
+  // The last row raises every pressure to the gates', which must not leak into earlier readings.
+  bool is_last_row = fill->problem->sensor_count > 0 && is_at_last_row(fill);
+  fill->filled_volume += fill->problem->network.volume[node];
+  if (!complete_node(fill, node) || (fill->problem->network.vent && !air_fill(&fill->air, node))) return false;
+  find_gains(fill);
+  if (fill->problem->sensor_count == 0) return true;
+  Ramp ramp = {fill->time, is_last_row ? 0 : fill->time - fill->result->half_time[node]};
+  // Gains really jump when a gate changes, so no ramp reaches across that moment.
+  if (fill->gates.coupled) ramp.reach = fmin(ramp.reach, gates_nearest_change(&fill->gates, fill->time));
+  readings_spread(&fill->readings, ramp, fill->jump, fill->result->sensor_pressure);
+  if (fill->result->history) (*fill->result->history)->steps[(*fill->result->history)->step_count - 1].ramp = ramp;
   return true;
 }
 
 // Gates may still open and close once the flow has ended, which the sensors see.
 static void read_remaining(Fill *fill) {
-  while (fill->next_reading < fill->problem->time_count && fill->gates.coupled && fill->problem->sensor_count > 0) {
-    fill->time = fill->problem->times[fill->next_reading];
+  while (fill->readings.next < fill->readings.count && fill->gates.coupled && fill->problem->sensor_count > 0) {
+    fill->time = fill->problem->times[fill->readings.next];
     for (int gate = 0; gate < fill->gates.count; gate++)
       while (is_switch_due(fill, gate)) fill->gates.state[gate].next_switch++;
-    respond(fill);
+    find_gains(fill);
     read_sensors(fill, fill->time);
   }
   read_sensors(fill, INFINITY);
@@ -340,25 +360,16 @@ static bool run(Fill *fill) {
   FillResult *result = fill->result;
   start_dry(fill);
   if (!switch_gates(fill)) return false;
+  find_gains(fill);
   double stop_volume = fill->problem->stop_share < 1 ? fill->problem->stop_share * result->pore_volume : INFINITY;
   int64_t slot = 0;
   while (fill->unfilled > 0 && fill->filled_volume < stop_volume) {
     if (!keep_going()) return false;
-    double start = fill->time;
     slot = run_to_event(fill);
     if (slot == STALLED) break;
-    // Gains are constant between events, and best describe the middle of that interval.
-    if (fill->time - start > 1e-9 * fill->time) read_sensors(fill, (start + fill->time) / 2);
-    if (slot == SWITCH_DUE) {
-      if (!switch_between_readings(fill)) return false;
-      continue;
-    }
-    // Once no node is dry, eliminations raise every pressure to the gates', which must not leak into earlier readings.
-    bool is_last_row = fill->unfilled <= fill->front.used - fill->front.vacant_count;
-    if (is_last_row && fill->time > fill->earlier_time) read_sensors(fill, fill->time);
-    int32_t node = fill->front.node[slot];
-    fill->filled_volume += fill->problem->network.volume[node];
-    if (!complete_node(fill, node) || (fill->problem->network.vent && !air_fill(&fill->air, node))) return false;
+    read_sensors(fill, fill->time);
+    if (!(slot == SWITCH_DUE ? switch_gates(fill) : fill_node(fill, fill->front.node[slot]))) return false;
+    if (slot == SWITCH_DUE) find_gains(fill);
   }
   result->end_time = slot == STALLED ? INFINITY : fill->time;
   read_remaining(fill);
@@ -370,7 +381,7 @@ static bool run(Fill *fill) {
 bool fill_network(const FillProblem *problem, FillResult *result) {
   int64_t gains = (int64_t)problem->gate_count * problem->sensor_count;
   int32_t *slot_of = scratch_alloc(problem->network.node_count, sizeof(int32_t));
-  double *numbers = scratch_zeros(3 * gains, sizeof(double));
+  double *numbers = scratch_zeros(3 * gains + problem->time_count * problem->gate_count, sizeof(double));
   if (!slot_of || !numbers) return false;
   Fill fill = {.problem = problem,
                .result = result,
@@ -378,10 +389,16 @@ bool fill_network(const FillProblem *problem, FillResult *result) {
                .front = front_new(problem->gate_count + problem->sensor_count, slot_of),
                .share = numbers,
                .gain = numbers + gains,
-               .earlier_gain = numbers + 2 * gains};
-  bool done =
-      gates_new(&fill.gates, problem->gates, problem->gate_count) && network_graph(&problem->network, &fill.graph) &&
-      (!problem->network.vent || air_new(&fill.air, &problem->network, &fill.graph, trap_air, &fill)) && run(&fill);
+               .jump = numbers + 2 * gains,
+               .readings = {problem->time_count, 0, problem->gate_count, problem->sensor_count, problem->times,
+                            numbers + 3 * gains}};
+  readings_set_drives(&fill.readings, problem);
+  bool done = gates_new(&fill.gates, problem->gates, problem->gate_count) &&
+              (!result->history || !fill.gates.coupled ||
+               FAIL("there is no gradient with a flow rate, or with an inlet that opens late or closes")) &&
+              network_graph(&problem->network, &fill.graph) &&
+              (!problem->network.vent || air_new(&fill.air, &problem->network, &fill.graph, trap_air, &fill)) &&
+              run(&fill);
   front_free(&fill.front);
   return done;
 }

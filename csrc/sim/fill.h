@@ -31,8 +31,9 @@ typedef struct {
   double *filled;                 // by node, from 0 to 1; may be NULL
   int64_t *spot;                  // by node: its dry spot, from 1, or 0. With `spot_time`, needed only with vents
   double *spot_time;              // by dry spot, of which there are fewer than nodes
-  double *sensor_pressure;        // {times, sensors}
+  double *sensor_pressure;        // {times, sensors}, zero at first
   double *peak_pressure;          // by gate
+  struct FillHistory **history;   // NULL, or one to add to (sim/fill_history.h)
   int64_t spot_count;
   double end_time;         // infinite if the flow ends while nodes outside the dry spots are not full
   double injected_volume;  // summed at the gates, apart from the nodes' own balances

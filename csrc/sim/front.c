@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/scratch.h"
 #include "base/threads.h"
 
 Front front_new(int64_t own_vectors, int32_t *slot_of) {
@@ -110,4 +111,11 @@ void front_eliminate(Front *front, int64_t slot, double pivot) {
   compact(front);
   front->depth = depth;
   memset(front_vector(front, front->first_panel), 0, (size_t)(depth * front->stride) * sizeof(double));
+}
+
+bool reverse_front_new(ReverseFront *front, int64_t slots) {
+  int64_t stride = ceil_div(slots, SLOT_GROUP) * SLOT_GROUP + 8, panel = REVERSE_PANEL * stride;
+  double *block = scratch_zeros(slots * stride + 2 * panel, sizeof(double));
+  if (block) *front = (ReverseFront){0, stride, block + 2 * panel, block, block + panel};
+  return block;
 }

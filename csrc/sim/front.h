@@ -13,7 +13,7 @@ enum { SHALLOW_PANEL = 16, DEEP_PANEL = 32, DEEP_FROM_SLOTS = 512, SLOT_GROUP = 
 
 // Rows of `Front.vectors`; the caller's own rows follow, and then the panel. A vacant slot is zero in all of them but
 // ROOM.
-enum { ROOM, HALF_ROOM, HALF_TIME, COLUMN, FLOW, FLOW_SLOPE, RATE, FIRST_OWN };
+enum { ROOM, HALF_ROOM, HALF_TIME, COLUMN, FLOW, FLOW_SLOPE, RATE, CROSSED, FIRST_OWN };
 
 typedef struct {
   int64_t used;  // slots, the vacant ones among them included
@@ -39,6 +39,19 @@ void front_remove(Front *front, int64_t slot);
 // Eliminates `slot`, whose full column is in COLUMN. Other nodes may move to other slots.
 void front_eliminate(Front *front, int64_t slot, double pivot);
 
+enum { REVERSE_PANEL = 16 };
+
+// The adjoint's counterpart (sim/fill_adjoint.c), which undoes a panel of eliminations at a time.
+typedef struct {
+  int64_t used, stride;
+  double *pairs;     // symmetric: the gradient of the conductance between two slots
+  double *shares;    // {REVERSE_PANEL, stride}: each elimination's column over its pivot
+  double *products;  // the shares times the pairs
+} ReverseFront;
+
+// In scratch memory.
+bool reverse_front_new(ReverseFront *front, int64_t slots);
+
 // Loops over the slots. Each may run on to the next multiple of SLOT_GROUP.
 typedef struct {
   void (*apply_panel)(Front *front);
@@ -47,6 +60,11 @@ typedef struct {
   void (*add_scaled)(const Front *front, double *to, double keep, double factor, const double *values);
   // The slot that fills first under FLOW, which changes by FLOW_SLOPE if `ramped`. RATE gets 1 / time until full.
   int64_t (*first_to_fill)(Front *front, bool ramped);
+  // CROSSED gets 1 for the slots that become half full, and 0 for the others.
   void (*advance)(Front *front, double time, double duration, bool ramped);
+  void (*reverse_multiply)(ReverseFront *front);
+  double (*reverse_dot)(const ReverseFront *front, const double *a, const double *b);
+  // Makes the products' `row` the pairs of `slot`, and brings the rows before it up to date.
+  void (*reverse_insert)(ReverseFront *front, int64_t row, int64_t slot);
 } FrontKernels;
 SIMD_DECLARE(FrontKernels, front_kernels_f64);

@@ -63,6 +63,17 @@ double gates_drive(Gates *gates, double time, double limit, double viscosity, do
   return limit;
 }
 
+double gates_nearest_change(const Gates *gates, double time) {
+  double nearest = INFINITY;
+  for (int g = 0; g < gates->count; g++) {
+    int64_t next = gates->state[g].next_switch;
+    if (next > 0) nearest = fmin(nearest, time - gates->gate[g].switches[next - 1]);
+    if (next < gates->gate[g].switch_count) nearest = fmin(nearest, gates->gate[g].switches[next] - time);
+    nearest = fmin(nearest, fabs(time - gates->state[g].flows_from));
+  }
+  return nearest;
+}
+
 static bool floats(const Gates *gates, int64_t gate) {
   return gates->gate[gate].by_rate || !gate_is_open(gates, (int)gate);
 }

@@ -25,9 +25,10 @@ typedef struct {
 } Gate;
 
 typedef struct {
-  int64_t next_point, reading_point, next_switch;
+  int64_t next_point, next_switch;
   double flows_from;    // a flow rate first fills the gate's own control volumes
   double drive, slope;  // as a potential or a flow rate
+  double exposure;      // the time integral of its potential
   double to_front;      // the conductance to all front nodes together
 } GateState;
 
@@ -46,6 +47,8 @@ bool gates_new(Gates *gates, const Gate *gate, int count);
 static inline bool gate_is_open(const Gates *gates, int gate) { return gates->state[gate].next_switch % 2 == 1; }
 // Sets each drive and its slope, and returns the time up to which they hold, at most `limit`.
 double gates_drive(Gates *gates, double time, double limit, double viscosity, double viscosity_slope);
+// The time to the nearest moment, past or to come, at which a gate opens, closes or starts to flow.
+double gates_nearest_change(const Gates *gates, double time);
 // Brings `response` up to date with the conductances.
 void gates_respond(Gates *gates, double time);
 // The gate's potential, or its slope.

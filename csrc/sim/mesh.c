@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/scratch.h"
+#include "sim/fill_history.h"
 
 enum { MOST_FLIP_ROUNDS = 64 };
 static const double SQUARE_ON = 0.9999;  // the cosine beyond which a direction has no usable projection
@@ -49,17 +50,37 @@ static Outline outline_of(const Mesh *mesh, const int32_t *node) {
 
 static bool has_area(const Outline *outline) { return outline->area > 1e-12 * outline->longest * outline->longest; }
 
+// The two sides that meet at a corner, along the directions of K1 and K2.
+typedef struct {
+  double a1, a2, b1, b2;
+} Legs;
+
+static Legs legs_at(const Triangle *triangle, const Outline *outline, int corner) {
+  Vec a = outline->side[(corner + 1) % 3], b = outline->side[(corner + 2) % 3];
+  return (Legs){dot(a, triangle->major), dot(a, triangle->minor), dot(b, triangle->major), dot(b, triangle->minor)};
+}
+
 // The triangle's share of the conductance along the side opposite `corner`. It is negative where that corner is
 // obtuse, as the flow measures angles.
 static double side_conductance(const Triangle *triangle, const Outline *outline, int corner) {
   const double *p = triangle->properties;
-  Vec a = outline->side[(corner + 1) % 3], b = outline->side[(corner + 2) % 3];
-  double a1 = dot(a, triangle->major), a2 = dot(a, triangle->minor), b1 = dot(b, triangle->major),
-         b2 = dot(b, triangle->minor);
-  double product = p[K2] * a1 * b1 + p[K1] * a2 * b2;
+  Legs legs = legs_at(triangle, outline, corner);
+  double a1 = legs.a1, a2 = legs.a2, b1 = legs.b1, b2 = legs.b2, product = p[K2] * a1 * b1 + p[K1] * a2 * b2;
   bool is_right_angle =
       product * product < 1e-22 * (p[K2] * a1 * a1 + p[K1] * a2 * a2) * (p[K2] * b1 * b1 + p[K1] * b2 * b2);
   return is_right_angle ? 0 : -p[THICKNESS] * product / (4 * outline->area);
+}
+
+static void side_slopes(const Triangle *triangle, const Outline *outline, int corner, double *slopes) {
+  const double *p = triangle->properties;
+  Legs legs = legs_at(triangle, outline, corner);
+  double scale = -p[THICKNESS] / (4 * outline->area);
+  // Rounding must not make a side look as if it could conduct, as that would widen the adjoint's front.
+  bool is_shut = fabs(legs.a1 * legs.b1) + fabs(legs.a2 * legs.b2) < 1e-11 * outline->area &&
+                 side_conductance(triangle, outline, corner) == 0;
+  slopes[K1] = is_shut ? 0 : scale * legs.a2 * legs.b2;
+  slopes[K2] = is_shut ? 0 : scale * legs.a1 * legs.b1;
+  slopes[ANGLE] = scale * (p[K2] - p[K1]) * (legs.a1 * legs.b2 + legs.a2 * legs.b1) * M_PI / 180;
 }
 
 static Triangle *read_triangles(const Mesh *mesh) {
@@ -83,7 +104,8 @@ static Triangle *read_triangles(const Mesh *mesh) {
     // In a flat mesh, angles turn from x to y however a triangle is wound.
     Vec normal = flat ? (Vec){0, 0, 1} : unit(outline.normal);
     bool is_isotropic = mesh->properties[t][K1] == mesh->properties[t][K2];
-    if (length(axis) == 0 || is_isotropic) axis = fabs(normal.x) < SQUARE_ON ? (Vec){1, 0, 0} : (Vec){0, 1, 0};
+    if (length(axis) == 0 || (is_isotropic && !(fabs(dot(unit(axis), normal)) < SQUARE_ON)))
+      axis = fabs(normal.x) < SQUARE_ON ? (Vec){1, 0, 0} : (Vec){0, 1, 0};
     if (!(fabs(dot(unit(axis), normal)) < SQUARE_ON))
       return FAIL_NULL(
           "the fibre direction is perpendicular to triangle %lld at (%g, %g, %g) m; give it a zone with "
@@ -181,9 +203,26 @@ static double corner_area(const Outline *outline, int corner) {
   return area;
 }
 
+// The square of the distance to the box around a triangle, which is quick to find.
+static double box_gap(const Mesh *mesh, const Triangle *triangle, Vec place) {
+  double square = 0, at[3] = {place.x, place.y, place.z};
+  for (int axis = 0; axis < 3; axis++) {
+    double low = INFINITY, high = -INFINITY;
+    for (int i = 0; i < 3; i++) {
+      double offset = mesh->points[triangle->node[i]][axis] - at[axis];
+      low = offset < low ? offset : low;
+      high = offset > high ? offset : high;
+    }
+    square += low > 0 ? low * low : high < 0 ? high * high : 0;
+  }
+  return square;
+}
+
 static bool place_sensor(const Mesh *mesh, const Triangle *triangles, Vec place, Sensor *sensor, int number) {
   double nearest = INFINITY, reach = 0;
-  for (const Triangle *triangle = triangles; triangle < triangles + mesh->triangle_count && nearest > 0; triangle++) {
+  for (const Triangle *triangle = triangles; triangle < triangles + mesh->triangle_count && nearest > 1e-12 * reach;
+       triangle++) {
+    if (box_gap(mesh, triangle, place) >= nearest * nearest) continue;
     Outline outline = outline_of(mesh, triangle->node);
     Sensor here;
     double total = 0;
@@ -236,6 +275,17 @@ static bool check_reach(const Mesh *mesh, const Triangle *triangles, const int32
              (long long)unreached, example + 1, place[0], place[1], place[2]);
 }
 
+static Slopes slopes_of(const Triangle *triangle, const Outline *outline) {
+  const double *p = triangle->properties;
+  Slopes slopes = {.k1 = p[K1], .k2 = p[K2], .porosity = p[POROSITY], .thickness = p[THICKNESS]};
+  for (int i = 0; i < 3; i++) {
+    slopes.node[i] = triangle->node[i];
+    slopes.area[i] = corner_area(outline, i);
+    side_slopes(triangle, outline, i, slopes.conductance[i]);
+  }
+  return slopes;
+}
+
 bool mesh_network(const Mesh *mesh, Network *network, const double (*places)[3], Sensor *sensors, int sensor_count) {
   Triangle *triangles = read_triangles(mesh);
   if (!triangles || !flip_sides(mesh, network->gate, triangles)) return false;
@@ -245,6 +295,7 @@ bool mesh_network(const Mesh *mesh, Network *network, const double (*places)[3],
   for (const Triangle *triangle = triangles; triangle < triangles + mesh->triangle_count; triangle++) {
     Outline outline = outline_of(mesh, triangle->node);
     const int32_t *node = triangle->node;
+    if (mesh->slopes) mesh->slopes[triangle - triangles] = slopes_of(triangle, &outline);
     for (int i = 0; i < 3; i++) {
       network->links[network->link_count++] =
           (Link){node[(i + 1) % 3], node[(i + 2) % 3], side_conductance(triangle, &outline, i)};
@@ -256,4 +307,37 @@ bool mesh_network(const Mesh *mesh, Network *network, const double (*places)[3],
   for (int s = 0; s < sensor_count; s++)
     if (!keep_going() || !place_sensor(mesh, triangles, vec_of(places[s]), &sensors[s], s + 1)) return false;
   return check_reach(mesh, triangles, network->gate);
+}
+
+static bool can_conduct(const double *slopes, bool with_angle) {
+  return slopes[K1] != 0 || slopes[K2] != 0 || (with_angle && slopes[ANGLE] != 0);
+}
+
+bool mesh_adjoint(const FillHistory *history, const double *to_full_time, const double *to_half_time,
+                  const double *to_sensor_pressure, bool with_angle, double (*to_properties)[PROPERTY_COUNT]) {
+  const Slopes *first = history->slopes, *end = first + history->triangle_count;
+  Link *links = scratch_alloc(3 * history->triangle_count, sizeof(Link));
+  FillGradients gradients = {to_full_time, to_half_time, to_sensor_pressure,
+                             scratch_zeros(3 * history->triangle_count, sizeof(double)),
+                             scratch_zeros(history->node_count, sizeof(double))};
+  if (!links || !gradients.conductance || !gradients.volume) return false;
+  int64_t count = 0;
+  for (const Slopes *slopes = first; slopes < end; slopes++)
+    for (int i = 0; i < 3; i++)
+      if (can_conduct(slopes->conductance[i], with_angle))
+        links[count++] = (Link){slopes->node[(i + 1) % 3], slopes->node[(i + 2) % 3]};
+  if (!fill_adjoint(history, links, count, &gradients)) return false;
+
+  const double *to_link = gradients.conductance;
+  for (const Slopes *slopes = first; slopes < end; slopes++) {
+    double *to = to_properties[slopes - first], to_pores = 0;
+    for (int i = 0; i < 3; i++) {
+      double to_side = can_conduct(slopes->conductance[i], with_angle) ? *to_link++ : 0;
+      for (int p = K1; p <= (with_angle ? ANGLE : K2); p++) to[p] += to_side * slopes->conductance[i][p];
+      to_pores += gradients.volume[slopes->node[i]] * slopes->area[i];
+    }
+    to[POROSITY] = to_pores * slopes->thickness;
+    to[THICKNESS] = to_pores * slopes->porosity + (to[K1] * slopes->k1 + to[K2] * slopes->k2) / slopes->thickness;
+  }
+  return true;
 }

@@ -165,7 +165,8 @@ local function sensor_points(given)
   return points:pad(2, 0, 3 - points:size(2))
 end
 
----Fills a mould by Darcy's law.
+---Fills a mould by Darcy's law. `arrival`, `half_full` and `pressures` have gradients with respect to `kx`, `ky`,
+---`angle`, `vf` and `thickness`.
 ---@param options weft.FillOptions
 ---@return weft.FillResult
 return function(options)
@@ -195,6 +196,7 @@ return function(options)
     times = array_of(WHERE, "times", options.times or {}),
   }
   local context = { mesh = mesh, preform = preform, problem = problem, viscosity_known_until = known_until }
+  problem.with_history = problem.properties:requires_grad()
   local result = new_result(context, check.within(WHERE, core.fill_mesh, problem))
   for _, warning in ipairs(options.quiet and {} or result.warnings) do
     io.stderr:write(WHERE, ": warning: ", warning, "\n")

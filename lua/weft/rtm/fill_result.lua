@@ -3,6 +3,7 @@ local check = require "weft.check"
 local core = require "weft.native"
 local files = require "weft.files"
 local plot_mesh = require "weft.plot.mesh"
+local record = require "weft.rtm.fill_gradient"
 local util = require "weft.util"
 
 ---@class weft.DrySpot
@@ -153,5 +154,8 @@ return function(context, arrays, fill_time, injected_volume, pore_volume, spot_c
   }, Result)
   self.filled_share = ((arrays.filled * arrays.area):sum() / arrays.area:sum()):item()
   self.warnings = warnings_of(self, context)
+  if arrays.history then
+    record(self, problem.properties, arrays.history, context.preform.angle:requires_grad())
+  end
   return self
 end

@@ -71,7 +71,7 @@ end
 
 ---A number, or one value per triangle, checked at its lowest and highest.
 local function property(where, name, values, count)
-  values = zones.array_of(where, name, values)
+  values = core.is_tensor(values) and values:to "f64" or zones.array_of(where, name, values)
   if values:rank() > 1 or (values:rank() == 1 and #values ~= count) then
     check.fail(
       "%s: %s must be a number or have one value for each of %d triangles, got shape %s",
