@@ -154,8 +154,6 @@ describe("thermal.simulate", function()
       return { h = 9, temperature = temperature, polygon = SQUARE, elsewhere = AIR, mould = { probes = probes } }
     end
     for _, case in ipairs {
-      { "no gradient with respect to initial", { initial = weft.ones(2, 2, { grad = true }) } },
-      { "no gradient with respect to h", face { h = weft.ones(1, 1, { grad = true }), temperature = 0 } },
       { "initial must be a finite number, got nan", { initial = { { 1, 0 / 0, 2 } } } },
       { "above absolute zero", { initial = -300 } },
       { "nodes is {2, 2}, but initial has shape {1, 2}", { initial = { { 1, 2 } }, nodes = { 2, 2 } } },

@@ -17,15 +17,15 @@ typedef struct {
 typedef struct {
   const double *map;  // {rows, columns}; NULL where `number` holds everywhere
   double number;
-  Factor by_time;  // from the start of the stage
+  Factor by_time;    // from the start of the stage
+  double *gradient;  // {rows, columns}, to which heat_reverse adds; NULL where none is wanted
 } Field;
 
-enum { FILM, OUTSIDE, FLUX, SURROUNDINGS, FIELDS };
+enum { FILM, OUTSIDE, FLUX, SURROUNDINGS, EMISSIVITY, FIELDS };
 
 typedef struct {
   Field fields[FIELDS];
   Factor film_by_temperature;
-  double emissivity;
 } Exposure;
 
 typedef struct {
@@ -44,8 +44,7 @@ typedef struct {
 
 typedef struct {
   int64_t elements;  // none without a mould
-  Field coverage;
-  double temperature;
+  Field coverage, temperature;
 } Mould;
 
 // Nodes count upwards through the bottom mould, the sheet and the top mould, which share none.
@@ -61,7 +60,8 @@ typedef struct {
   const double *capacity, *lateral;  // {nodes, knots}: heat capacity and in-plane conductivity, times the node's height
   const double *conductance;         // {elements, knots}
 
-  const double *image, *profile;  // the sheet starts at image{rows, columns} + profile{nodes}
+  Field image;
+  const double *profile;  // the sheet starts at image + profile{nodes}
   int64_t stage_count;
   const Stage *stages;
   double tolerance;  // in K, on the error of one step
@@ -78,6 +78,19 @@ typedef struct {
   double *heat;         // {times, SIDES}: the mean heat that has entered the sheet through each face
   double *extremes;     // {nodes, 2}: the lowest and highest temperature after the start
   double steps;         // implicit ones tried, as a mean over the plane
+  double *tape;         // heat_tape_size values, aligned as a tensor's are, which heat_reverse needs; or NULL
 } HeatResult;
 
 bool heat_simulate(const HeatProblem *problem, HeatResult *result);
+
+// The adjoint: the exact gradient of the steps that the run took. Properties and films must not depend on temperature.
+typedef struct {
+  const double *tape;
+  const Tensor *temperature;  // the gradient with respect to the result: dense, f32 or f64; or NULL
+  const double *taps;         // likewise
+  double *properties;  // gets the gradients of capacity{nodes}, lateral{nodes} and conductance{elements}; or NULL
+} HeatGradient;
+
+// -1 on failure.
+int64_t heat_tape_size(const HeatProblem *problem);
+bool heat_reverse(const HeatProblem *problem, const HeatGradient *gradient);

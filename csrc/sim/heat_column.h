@@ -1,4 +1,4 @@
-// A vector of neighbouring columns, with their properties and faces. Part of heat_step.simd.c.
+// A vector of neighbouring columns, with their properties and faces. Part of heat_kernels.simd.c.
 #pragma once
 
 #include <math.h>
@@ -43,6 +43,14 @@ INLINE Vector field_at(const HeatProblem *problem, const Field *field, int64_t r
   return vector;
 }
 
+// Each lane's share of the row, which is 0 beyond the plane.
+INLINE Vector lane_shares(int64_t x, int64_t columns) {
+  Vector share = splat(cell_share(1, columns));
+  for (int lane = 0; (x == 0 || x + LANES >= columns) && lane < LANES; lane++)
+    share[lane] = x + lane < columns ? cell_share(x + lane, columns) : 0;
+  return share;
+}
+
 // The flux into the sheet is gain - film T - radiance T⁴ + coverage contact (T of the mould - T).
 typedef struct {
   Vector gain, film, radiance, coverage, contact;
@@ -55,6 +63,20 @@ typedef struct {
   int64_t node, element;  // the element is -1 for a contact
 } Link;
 
+// The sheet or a mould.
+typedef struct {
+  int64_t first, last;    // nodes
+  const Field *coverage;  // NULL for the sheet
+} Body;
+
+// An accepted step, as its adjoint needs it. The chain is reused from one vector to the next.
+typedef struct Step {
+  struct Step *before, *after;
+  double elapsed, size;
+  Vector *state, *slopes[SLOPES];
+  Block *blocks;
+} Step;
+
 typedef struct {
   const Sweep *sweep;
   const HeatProblem *problem;
@@ -62,6 +84,9 @@ typedef struct {
   bool varying;                // properties depend on temperature
   bool timed[SIDES];           // the face's values depend on time
   bool by_temperature[SIDES];  // its film depends on temperature
+  int body_count;
+  Body bodies[1 + SIDES];
+  Step *last_step;  // NULL unless steps are kept
   Link *links;
   Block *blocks;
   int32_t (*knot)[LANES];  // where each node's last look-up ended
@@ -130,22 +155,26 @@ static Vector factors_at(const Factor *factor, Vector at) {
   return at;
 }
 
+INLINE void exposure_at(const Column *column, const Exposure *exposure, double time, Vector *values) {
+#pragma GCC unroll 5
+  for (int i = 0; i < FIELDS; i++)
+    values[i] = field_at(column->problem, &exposure->fields[i], column->row, column->x) *
+                factor_at(&exposure->fields[i].by_time, time);
+}
+
 static Exchange exchange_at(const Column *column, int side, double time, Vector surface) {
-  const Face *face = &column->sweep->stage->faces[side];
+  const Face *face = &column->sweep->span.stage->faces[side];
   Exchange sum = {.coverage = field_at(column->problem, &face->coverage, column->row, column->x)};
   for (int part = 0; part < (face->coverage.map ? PARTS : 1); part++) {
     const Exposure *exposure = &face->parts[part];
     Vector share = part == COVERED ? sum.coverage : 1 - sum.coverage, values[FIELDS];
-#pragma GCC unroll 4
-    for (int i = 0; i < FIELDS; i++)
-      values[i] = field_at(column->problem, &exposure->fields[i], column->row, column->x) *
-                  factor_at(&exposure->fields[i].by_time, time);
+    exposure_at(column, exposure, time, values);
     if (exposure->film_by_temperature.count > 0) values[FILM] *= factors_at(&exposure->film_by_temperature, surface);
     if (part == COVERED && face->on_mould) {
       sum.contact = choose(share > 0, values[FILM], splat(0));
       values[FILM] = splat(0);
     }
-    Vector radiance = share * (exposure->emissivity * STEFAN_BOLTZMANN);
+    Vector radiance = share * (values[EMISSIVITY] * STEFAN_BOLTZMANN);
     sum.gain += share * (values[FILM] * values[OUTSIDE] + values[FLUX]) +
                 radiance * fourth_power(values[SURROUNDINGS] + ZERO_CELSIUS);
     sum.film += share * values[FILM];

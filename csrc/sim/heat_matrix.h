@@ -1,4 +1,4 @@
-// Conduction through the thickness, and the linear system of an implicit step. Part of heat_step.simd.c.
+// Conduction through the thickness, and the linear system of an implicit step. Part of heat_kernels.simd.c.
 #pragma once
 
 #include "sim/heat_column.h"

@@ -1,5 +1,6 @@
 ---@meta
--- The core's function for heat conduction.
+-- The core's functions for heat conduction.
 
 ---@class weft.Core
----@field simulate_heat fun(problem: table): weft.Tensor, weft.Tensor, weft.Tensor, weft.Tensor, number
+---@field simulate_heat fun(problem: table): weft.Tensor, weft.Tensor, weft.Tensor, weft.Tensor, number, weft.Tensor
+---@field reverse_heat fun(problem: table, pass: table): weft.Tensor

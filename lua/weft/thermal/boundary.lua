@@ -20,7 +20,7 @@ local boundary = {}
 ---@field temperature? weft.BoundaryValue of the air or the mould
 ---@field flux? weft.BoundaryValue in W/m², into the sheet
 ---@field fixed? weft.BoundaryValue the face's own temperature
----@field emissivity? number the material's where the face is open to the air, and 0 in contact
+---@field emissivity? number|weft.Tensor the material's where the face is open to the air, and 0 in contact
 ---@field surroundings? weft.BoundaryValue what the face radiates to; `temperature` by default
 ---@field contact? boolean whether a mould covers it; true by default inside a polygon
 
@@ -49,14 +49,15 @@ local EXPOSURE = {
   flux = "any?",
   fixed = "any?",
   surroundings = "any?",
-  emissivity = "share?",
+  emissivity = "any?",
   contact = "flag?",
 }
 local FACE = util.merge(EXPOSURE, { polygon = "any?", elsewhere = "table?", mould = "any?" })
 local PRODUCT = { "value", value = { "any", 1 }, by_time = "any?", by_temperature = "any?" }
 
 ---@class weft.Field
----@field value number|weft.Tensor
+---@field value number|weft.Tensor a map, also for a number that carries a gradient
+---@field uniform boolean whether it was given as a number
 ---@field by_time? weft.Curve
 ---@field by_temperature? weft.Curve
 ---@field lowest number
@@ -69,7 +70,7 @@ local PRODUCT = { "value", value = { "any", 1 }, by_time = "any?", by_temperatur
 ---@field material weft.Material the one at this face
 
 local function constant(value)
-  return { value = value, lowest = value, highest = value }
+  return { value = value, uniform = true, lowest = value, highest = value }
 end
 
 local function multiply(field, curve)
@@ -86,17 +87,19 @@ local function read_field(where, name, given, setting)
   local product = named and check.options(where .. ": " .. name, given, PRODUCT)
     or type(given) == "function" and { value = 1, by_time = given }
     or { value = given }
+  local plain, traced = quantity.split(product.value)
   local field
-  if type(product.value) == "table" or core.is_tensor(product.value) then
-    local map, lowest, highest = quantity.array(where, name, product.value, rule)
+  if type(plain) == "table" or core.is_tensor(plain) then
+    local map, lowest, highest = quantity.array(where, name, plain, rule)
     local shape, wanted = util.shape_text(map:shape()), util.shape_text(setting.nodes)
-    if map:rank() > 0 and shape ~= wanted then
+    if shape ~= wanted then
       check.fail("%s: %s must be a number or a map of shape %s, like initial, got shape %s", where, name, wanted, shape)
     end
-    field = { value = map:rank() > 0 and map or lowest, lowest = lowest, highest = highest }
+    field = { value = map, uniform = false, lowest = lowest, highest = highest }
   else
-    field = constant(quantity.number(where, name, product.value, rule))
+    field = constant(quantity.number(where, name, plain, rule))
   end
+  field.value = traced and traced:expand(setting.nodes) or field.value
   if product.by_time then
     field.by_time = multiply(field, quantity.curve(where, name, product.by_time, { 0, setting.duration }, rule))
   end
@@ -112,6 +115,14 @@ local function read_field(where, name, given, setting)
   return field
 end
 
+---@return weft.Field
+local function read_emissivity(where, given, nodes)
+  local plain, traced = quantity.split(given)
+  local field = constant(check.value(where, "emissivity", plain, "share"))
+  field.value = traced and traced:expand(nodes) or field.value
+  return field
+end
+
 local function read_exposure(where, given, setting, in_contact)
   local fields = {}
   for _, name in ipairs(util.names(VALUE_RULES)) do
@@ -121,9 +132,12 @@ local function read_exposure(where, given, setting, in_contact)
     in_contact = given.contact
   end
   local open = not (in_contact or fields.fixed) and (next(fields) ~= nil or given.contact == false)
-  local emissivity = given.emissivity or open and setting.material.emissivity or 0
+  local emissivity =
+    read_emissivity(where, given.emissivity or open and setting.material.emissivity or 0, setting.nodes)
+  -- An emissivity of 0 still has a gradient, which depends on the surroundings.
+  local radiates = emissivity.highest > 0 or core.is_tensor(emissivity.value)
   if fields.fixed then
-    if fields.h or fields.temperature or fields.flux or fields.surroundings or emissivity > 0 then
+    if fields.h or fields.temperature or fields.flux or fields.surroundings or radiates then
       check.fail("%s: a face at a fixed temperature takes no h, temperature, flux or radiation", where)
     end
     fields = { h = constant(FIXING_FILM), temperature = fields.fixed }
@@ -131,9 +145,9 @@ local function read_exposure(where, given, setting, in_contact)
     check.fail("%s: h needs the temperature (°C) of the air or the mould", where)
   elseif fields.temperature and not fields.h then
     check.fail("%s: temperature needs h; use fixed to hold the face itself at a temperature", where)
-  elseif emissivity > 0 and not (fields.surroundings or fields.temperature) then
+  elseif radiates and not (fields.surroundings or fields.temperature) then
     check.fail("%s: the face radiates, so it needs surroundings (°C), or emissivity = 0", where)
-  elseif fields.surroundings and not given.emissivity and emissivity == 0 then
+  elseif fields.surroundings and not given.emissivity and not radiates then
     check.fail("%s: surroundings needs an emissivity", where)
   elseif fields.h and fields.h.highest > FIXING_FILM then
     check.fail("%s: h can be at most %g, got %g (W/(m² K)); use fixed", where, FIXING_FILM, fields.h.highest)
@@ -142,7 +156,7 @@ local function read_exposure(where, given, setting, in_contact)
     h = fields.h or constant(0),
     temperature = fields.temperature or constant(0),
     flux = fields.flux or constant(0),
-    surroundings = emissivity > 0 and (fields.surroundings or fields.temperature) or constant(0),
+    surroundings = radiates and (fields.surroundings or fields.temperature) or constant(0),
     emissivity = emissivity,
   }
 end
@@ -151,7 +165,7 @@ local function read_mould(where, given, face)
   local rules = { material = { "any", "steel" }, thickness = { "positive?", unit = "m" }, probes = "any?" }
   local options = check.options(where .. ": mould", given.mould ~= true and given.mould or nil, rules)
   local start = face.covered.temperature
-  if not given.h or type(start.value) ~= "number" or start.by_time then
+  if not given.h or not start.uniform or start.by_time then
     check.fail("%s: a conducting mould needs h, and one number as the temperature that it starts at", where)
   end
   where = where .. ": mould"
@@ -159,7 +173,7 @@ local function read_mould(where, given, face)
     where = where,
     layer = material.layer(where, options.material, options.thickness or MOULD_THICKNESS),
     probes = options.probes and quantity.points(where, "probes", options.probes, 3, "{ x, y, depth }") or {},
-    temperature = start.value,
+    temperature = start,
     coverage = face.coverage,
   }
 end

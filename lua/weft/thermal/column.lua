@@ -163,11 +163,12 @@ function column.build(where, bodies, refinement)
   end
   local function tabulate(name, terms)
     local rows = util.map(layers, function(layer)
-      return util.map(knots, function(at)
+      local values = util.map(knots, function(at)
         return quantity.at(layer[name], at)
       end)
+      return layer.traced[name] and layer.traced[name]:expand(#knots) or core.tensor(values, "f64")
     end)
-    local weighted = core.tensor(rows, "f64"):take(1, terms.layer) * terms.weight
+    local weighted = core.methods.stack(rows):take(1, terms.layer) * terms.weight
     return weighted:scatter_add(1, terms.target, terms.target[#terms.target])
   end
   return divided,

@@ -1,11 +1,12 @@
 -- Materials for the heat simulator: the bundled ones, and a user's own.
 local check = require "weft.check"
+local core = require "weft.native"
 local quantity = require "weft.thermal.quantity"
 local util = require "weft.util"
 
 local material = {}
 
----@alias weft.Property number|weft.CurveSource a number, or a curve over temperature in °C
+---@alias weft.Property number|weft.CurveSource a number, also as a tensor, or a curve over temperature in °C
 
 ---@class weft.Material
 ---@field name string
@@ -15,7 +16,7 @@ local material = {}
 ---@field heat_capacity weft.Property in J/(kg K)
 ---@field latent_heat? { heat: number, from: number, to: number } J/kg, as a triangular peak between two temperatures
 ---@field thickness? number nominal, in m
----@field emissivity number
+---@field emissivity number|weft.Tensor
 ---@field temperature_range? number[] { low, high } in °C, within which the properties hold
 
 local NOMINAL_VF = 0.5
@@ -54,7 +55,7 @@ local RULES = {
   matrix = "table?",
   vf = "share?",
   thickness = { "positive?", unit = "m" },
-  emissivity = { "share", 0 },
+  emissivity = { "any", 0 },
   temperature_range = { "range?", unit = "°C" },
   preset = "text?",
 }
@@ -63,6 +64,9 @@ local CONSTITUENT =
 
 local function read_property(where, name, value, range)
   local rule = { "positive", unit = UNITS[name] }
+  if core.is_tensor(value) and value:rank() == 0 then
+    value = value:item()
+  end
   if type(value) == "function" and not range then
     check.fail("%s: %s is a function, so it needs a temperature_range to be sampled over", where, name)
   elseif type(value) == "function" or type(value) == "table" or type(value) == "userdata" then
@@ -134,6 +138,9 @@ local function mix(where, given)
   local function constituent(name)
     local inner = where .. ": " .. name
     local fields = check.options(inner, check.value(where, name, given[name], "table"), CONSTITUENT)
+    for _, field in ipairs(util.names(fields)) do
+      quantity.refuse_gradient(inner, field, fields[field])
+    end
     return curves_of(inner, fields, given.temperature_range)
   end
   local fibre, matrix = constituent "fibre", constituent "matrix"
@@ -167,6 +174,7 @@ local function read(where, source, options)
   if given.preset and check.value(where, "preset", given.preset, { { "default", "paper" } }) == "paper" then
     given.emissivity = options.emissivity or 0
   end
+  check.value(where, "emissivity", (quantity.split(given.emissivity)), "share")
   local range = given.temperature_range
   if range and range[1] == range[2] then
     check.fail("%s: temperature_range must be { low, high }, got %s (°C)", where, check.describe(range))
@@ -202,9 +210,27 @@ end
 ---@field through number|weft.Curve conductivity
 ---@field lateral number|weft.Curve conductivity
 ---@field capacity number|weft.Curve per volume
----@field slowest number the least diffusivity through the thickness
+---@field traced table<string, weft.Tensor?> those of the three that carry a gradient
+---@field slowest number about the least diffusivity through the thickness
 ---@field lateral_diffusivity number the greatest
 ---@field effusivity number the least
+
+local function traced_properties(given, curves)
+  local function traced(name)
+    return (select(2, quantity.split(given[name])))
+  end
+  local density, heat_capacity = traced "density", traced "heat_capacity"
+  local capacity = density or heat_capacity
+  -- With a curve among them the run is refused, and it is enough to know that a gradient was wanted.
+  if capacity and type(curves.density) == "number" and type(curves.heat_capacity) == "number" then
+    capacity = (density or curves.density) * (heat_capacity or curves.heat_capacity)
+  end
+  return {
+    through = traced "conductivity",
+    lateral = traced(given.in_plane_conductivity and "in_plane_conductivity" or "conductivity"),
+    capacity = capacity,
+  }
+end
 
 ---@param where string
 ---@param source any
@@ -220,6 +246,7 @@ function material.layer(where, source, thickness)
     capacity = derive(where, "heat_capacity", { curves.density, curves.heat_capacity, curves.peak }, function(a, b, c)
       return a * (b + c)
     end),
+    traced = traced_properties(given, curves),
     slowest = math.huge,
     lateral_diffusivity = 0,
     effusivity = math.huge,
@@ -235,6 +262,7 @@ function material.layer(where, source, thickness)
   if not (depth > 1e-12 and depth < 1e12) then
     check.fail("%s: heat would cross this thickness in %.3g s; check the units", where, depth ^ 2)
   end
+  layer.slowest = quantity.snap(layer.slowest)
   return layer
 end
 

@@ -82,7 +82,8 @@ local function read_layers(options, thickness)
 end
 
 local function read_start(plan, options)
-  local image, lowest, highest = quantity.array(WHERE, "initial", options.initial, { "temperature" })
+  local plain, traced = quantity.split(options.initial)
+  local image, lowest, highest = quantity.array(WHERE, "initial", plain, { "temperature" })
   local shape = util.shape_text(image:shape())
   if image:rank() ~= 0 and image:rank() ~= 2 then
     check.fail("%s: initial must be a number or an image {ny, nx}, got shape %s", WHERE, shape)
@@ -91,7 +92,7 @@ local function read_start(plan, options)
   if image:rank() == 2 and shape ~= util.shape_text(plan.nodes) then
     check.fail("%s: nodes is %s, but initial has shape %s", WHERE, util.shape_text(plan.nodes), shape)
   end
-  plan.image = image:expand(plan.nodes)
+  plan.image = (traced or image):expand(plan.nodes)
   plan.profile = options.profile and quantity.curve(WHERE, "profile", options.profile, { 0, 1 }, { "number" })
   if plan.profile and (plan.profile.at[1] < 0 or plan.profile.at[#plan.profile.at] > 1) then
     check.fail("%s: the points of profile are { fraction of the thickness, kelvins }, from 0 to 1", WHERE)

@@ -10,6 +10,7 @@ local quantity = { ABSOLUTE_ZERO = -273.15 }
 local FIRST_INTERVALS = 1009
 -- In K. A value that jumps with temperature does so over this width.
 local JUMP = 1e-3
+local SNAPS_PER_DOUBLING = 32
 
 ---@class weft.Curve linear between its points, and constant beyond
 ---@field at number[] ascending; a repeated value makes a jump
@@ -32,6 +33,27 @@ function quantity.number(where, name, value, rule)
   return value
 end
 
+---Parts a value from its gradient.
+---@param value any
+---@return any plain `value` off the tape; a number for a tensor of no axes
+---@return weft.Tensor? traced an f64 copy on the tape, if a gradient is being recorded for it
+function quantity.split(value)
+  if not core.is_tensor(value) then
+    return value
+  end
+  local traced = value:requires_grad() and value:clone():to "f64"
+  return value:rank() == 0 and value:item() or value:detach(), traced and traced:requires_grad() and traced or nil
+end
+
+---@param where string
+---@param name string
+---@param value any
+function quantity.refuse_gradient(where, name, value)
+  if select(2, quantity.split(value)) then
+    check.fail("%s: the heat simulator has no gradient with respect to %s; detach() it", where, name)
+  end
+end
+
 ---Values as an f64 tensor, and the lowest and highest of them.
 ---@param where string
 ---@param name string
@@ -39,9 +61,7 @@ end
 ---@param rule weft.Rule
 ---@return weft.Tensor, number, number
 function quantity.array(where, name, values, rule)
-  if core.is_tensor(values) and values:requires_grad() then
-    check.fail("%s: the heat simulator has no gradient with respect to %s; detach() it", where, name)
-  end
+  quantity.refuse_gradient(where, name, values)
   local array = check.within(where .. ": " .. name, core.tensor, values, "f64")
   if array:size() == 0 then
     check.fail("%s: %s is empty", where, name)
@@ -88,6 +108,15 @@ function quantity.extremes(values)
     lowest, highest = math.min(lowest, value), math.max(highest, value)
   end
   return lowest, highest
+end
+
+---A positive value, rounded up by at most 2.2%. Grids and steps are chosen from such values, so that they stay put when
+---an input changes a little, and the result's slope is the one that the adjoint gives.
+---@param value number
+---@return number
+function quantity.snap(value)
+  -- The offset keeps round numbers away from the jumps.
+  return 2 ^ ((math.ceil(math.log(value) / math.log(2) * SNAPS_PER_DOUBLING - 0.37) + 0.37) / SNAPS_PER_DOUBLING)
 end
 
 ---The position of the last of the ascending `points` that is not after `at`, or 1.
@@ -145,6 +174,7 @@ function quantity.curve(where, name, source, range, rule)
       return checked(source(at), at)
     end, points)
   end
+  quantity.refuse_gradient(where, "a curve or map of " .. name, source)
   local curve = { at = {}, values = {} }
   for i, point in ipairs(quantity.points(where, name, source, 2, "{ at, value }")) do
     if i > 1 and point[1] < curve.at[i - 1] then

@@ -26,7 +26,7 @@ function resolution.drives(plan)
   for _, stage in ipairs(plan.stages) do
     for _, part in ipairs { stage.bottom.covered, stage.bottom.elsewhere, stage.top.covered, stage.top.elsewhere } do
       note(temperatures, part.temperature, part.h.highest > 0)
-      note(temperatures, part.surroundings, part.emissivity > 0)
+      note(temperatures, part.surroundings, part.emissivity.highest > 0)
       note(fluxes, part.flux, true)
     end
   end
@@ -76,7 +76,7 @@ function resolution.choose(plan)
 
       for _, name in ipairs(PARTS) do
         local part = stage[side][name]
-        film = math.max(film, part.h.highest + part.emissivity * radiant_film)
+        film = math.max(film, part.h.highest + part.emissivity.highest * radiant_film)
         flux = math.max(flux, part.flux.highest, -part.flux.lowest)
         for _, field in ipairs(FIELDS) do
           time = math.min(time, part[field].by_time and time_scale(part[field].by_time, stage, wait) or time)
@@ -91,7 +91,7 @@ function resolution.choose(plan)
         grading.growth = math.min(grading.growth, GROWTH * scale)
       end
     end
-    gradings[side] = grading
+    gradings[side] = { first = quantity.snap(grading.first), growth = quantity.snap(grading.growth) }
   end
   return gradings
 end

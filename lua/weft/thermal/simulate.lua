@@ -1,8 +1,10 @@
 -- Transient heat conduction in a sheet.
+local adjoint = require "weft.thermal.adjoint"
 local check = require "weft.check"
 local column = require "weft.thermal.column"
 local core = require "weft.native"
 local mould = require "weft.thermal.mould"
+local quantity = require "weft.thermal.quantity"
 local read_plan = require "weft.thermal.plan"
 local resolution = require "weft.thermal.resolution"
 local trial_of = require "weft.thermal.trial"
@@ -54,7 +56,7 @@ local function core_stages(plan, weight)
     for _, given in pairs(plan.moulds) do
       diffusivity = math.max(diffusivity, number >= given.first_stage and given.layer.lateral_diffusivity or 0)
     end
-    return util.merge(stage, { lateral_rate = 4 * diffusivity * weight })
+    return util.merge(stage, { lateral_rate = 4 * quantity.snap(diffusivity) * weight })
   end)
 end
 
@@ -84,9 +86,9 @@ local function solve(plan, refinement)
   problem.x_weight = lateral_weight(plan.size[1], plan.nodes[2])
   problem.y_weight = lateral_weight(plan.size[2], plan.nodes[1])
   problem.stages = core_stages(plan, problem.x_weight + problem.y_weight)
-  problem.image, problem.tolerance, problem.dtype = plan.image, plan.tolerance, plan.dtype
+  problem.image, problem.tolerance, problem.dtype = { value = plan.image }, plan.tolerance, plan.dtype
 
-  local temperature, taps, heat, extremes, steps = check.within(WHERE, core.simulate_heat, problem)
+  local temperature, taps, heat, extremes, steps = adjoint.run(WHERE, problem)
   heat = heat * (plan.size[1] * plan.size[2])
   local result = {
     temperature = temperature,
@@ -154,7 +156,8 @@ local function range_warnings(plan, bodies, extremes)
   return warnings
 end
 
----Simulates a sheet through stages of heating, cooling and contact. Its four edges are insulated.
+---Simulates a sheet through stages of heating, cooling and contact. Its four edges are insulated. The temperatures
+---and probes carry gradients to the initial field, the faces' values and constant material properties.
 ---@param options weft.HeatOptions
 ---@return weft.HeatResult
 return function(options)

@@ -1,7 +1,10 @@
-// Advances a vector of neighbouring columns at a time, with the lateral inflow as a known source.
+// Advances a vector of neighbouring columns at a time, with the lateral inflow as a known source. Part of
+// heat_kernels.simd.c.
 //
 // The method is ROS34PW2 (Rang and Angermann, 2005): third order, L-stable, and with one factorisation a step. It keeps
 // its order with an inexact Jacobian. The unknown is enthalpy, so energy is conserved whatever the heat capacity does.
+#pragma once
+
 #include "base/interrupt.h"
 #include "sim/heat_matrix.h"
 
@@ -20,6 +23,8 @@ static const double ERROR_WEIGHTS[SLOPES] = {0.2777499476582941, -1.403239895175
 static const double SLOPE_TIMES[SLOPES] = {0, 0.871733043016918, 0.7315799577888524, 1};
 static const double DRIFT_WEIGHTS[SLOPES] = {0.435866521508459, -0.435866521508459, -0.4133333762338865, 0};
 
+// Of a step: how far ahead the faces are read to find their drift.
+static const double DRIFT_SHARE = 1e-3;
 static const double HOTTEST = 1e5;
 enum { MOST_STEPS_PER_SPAN = 200000 };
 
@@ -70,10 +75,9 @@ INLINE void prepare_step(Column *column, double time, double size, Vector *loss,
 // How much a face's inflow would change over the step at its present rate, were the temperatures to stay.
 INLINE Inflow face_drift(const Column *column, int side, double time, double size) {
   if (!column->timed[side]) return (Inflow){0};
-  const double share = 1e-3;
   Inflow now = face_inflow(column, side, time, column->state),
-         soon = face_inflow(column, side, time + share * size, column->state);
-  return (Inflow){(soon.sheet - now.sheet) / share, (soon.mould - now.mould) / share};
+         soon = face_inflow(column, side, time + DRIFT_SHARE * size, column->state);
+  return (Inflow){(soon.sheet - now.sheet) / DRIFT_SHARE, (soon.mould - now.mould) / DRIFT_SHARE};
 }
 
 // A face that has left a steep part of h(T) was held back by that slope all step, which the estimate cannot see.
@@ -97,7 +101,7 @@ static bool is_linear(const Column *column, int side, double size) {
 
 // Leaves the new state in `trial` and the faces' heat in `heat`, and returns the error over the tolerance.
 INLINE double try_step(Column *column, double elapsed, double size, Vector *heat, bool varying) {
-  double time = column->sweep->time + elapsed, rate = 1 / size;
+  double time = column->sweep->span.time + elapsed, rate = 1 / size;
   int64_t nodes = column->nodes;
   Vector *slopes[SLOPES], *trial = column->trial, *error = column->error, loss[SIDES], face_heat[SLOPES][SIDES];
   Vector *face_slopes[SLOPES] = {face_heat[0], face_heat[1], face_heat[2], face_heat[3]};
@@ -180,15 +184,58 @@ static bool check_faces(const Column *column, double time) {
   return true;
 }
 
+INLINE void swap_arrays(Vector **a, Vector **b) {
+  Vector *first = *a;
+  *a = *b;
+  *b = first;
+}
+
+INLINE void swap_blocks(Column *column, Step *step) {
+  Block *own = column->blocks;
+  column->blocks = step->blocks;
+  step->blocks = own;
+}
+
+static Block *new_blocks(const HeatProblem *problem) {
+  return scratch_alloc(problem->elements + SIDES + 1, sizeof(Block));
+}
+
+// Hands the arrays of the step that was just accepted to the chain, and takes spare ones in return.
+static bool keep_step(Column *column, double elapsed, double size) {
+  Step *step = column->last_step->after;
+  if (!step) {
+    step = scratch_alloc(1, sizeof *step);
+    Vector *storage = scratch_alloc((1 + SLOPES) * column->nodes, sizeof(Vector));
+    Block *blocks = new_blocks(column->problem);
+    if (!step || !storage || !blocks) return false;
+    *step = (Step){.before = column->last_step, .state = storage, .blocks = blocks};
+    for (int i = 0; i < SLOPES; i++) step->slopes[i] = storage + (i + 1) * column->nodes;
+    column->last_step->after = step;
+  }
+  step->elapsed = elapsed;
+  step->size = size;
+  swap_arrays(&step->state, &column->state);
+  for (int i = 0; i < SLOPES; i++) swap_arrays(&step->slopes[i], &column->slopes[i]);
+  swap_blocks(column, step);
+  column->last_step = step;
+  return true;
+}
+
 static bool cross_span(Column *column) {
   const Sweep *sweep = column->sweep;
+  for (int side = 0; side < SIDES; side++) {
+    column->exchange[side] = exchange_at(column, side, sweep->span.time, column->state[sweep->sheet_face[side]]);
+    column->heat[side] = splat(0);
+  }
+  column->steps = 0;
   double *next_size = &sweep->step_sizes[column->row * sweep->pitch + column->x], elapsed = 0;
-  if (sweep->time == 0) *next_size = sweep->span;
-  for (int64_t tries = 0; elapsed < sweep->span; tries++) {
-    double left = sweep->span - elapsed, steps = ceil(left / *next_size - 0.1), size = steps > 1 ? left / steps : left;
+  if (sweep->span.time == 0) *next_size = sweep->span.length;
+  for (int64_t tries = 0; elapsed < sweep->span.length; tries++) {
+    double left = sweep->span.length - elapsed, steps = ceil(left / *next_size - 0.1),
+           size = steps > 1 ? left / steps : left;
     if (tries == MOST_STEPS_PER_SPAN || !(size > 1e-100))
       return FAIL("no step meets the tolerance at %.6g s; check the boundary values and the properties",
-                  sweep->time + elapsed);
+                  sweep->span.time + elapsed);
     if (!keep_going()) return false;
     column->steps++;
     Vector heat[SIDES];
@@ -197,89 +244,19 @@ static bool cross_span(Column *column) {
     // A step that the span cut short is no reason to shrink the next.
     if (growth < 1 || size * growth > *next_size) *next_size = size * growth;
     if (!(ratio <= 1)) continue;
-    Vector *advanced = column->trial;
-    column->trial = column->state;
-    column->state = advanced;
+    if (column->last_step && !keep_step(column, elapsed, size)) return false;
+    swap_arrays(&column->state, &column->trial);
     for (int side = 0; side < SIDES; side++) column->heat[side] += heat[side];
-    elapsed = steps > 1 ? elapsed + size : sweep->span;
-    tally_extremes(column);
+    elapsed = steps > 1 ? elapsed + size : sweep->span.length;
+    if (sweep->tallies) tally_extremes(column);
   }
-  return check_faces(column, sweep->time + sweep->span);
+  return check_faces(column, sweep->span.time + sweep->span.length);
 }
 
-// Conduction in the plane.
-
-enum { WEST, EAST, SOUTH, NORTH, NEIGHBOURS };
-
-// No heat crosses the plane's edges, and a node there has half the capacity.
-static double neighbour_weight(int64_t node, int64_t neighbour, int64_t count) {
-  return node >= count || neighbour < 0 || neighbour >= count ? 0 : node == 0 || node == count - 1 ? 2 : 1;
-}
-
-// Reads the nodes from `first` to `last`, with their lateral inflow. `coverage` is a mould's, or NULL for the sheet.
-static void read_body(Column *column, int64_t first, int64_t last, const Field *coverage) {
-  const Sweep *sweep = column->sweep;
-  const HeatProblem *problem = column->problem;
-  int64_t row = column->row, x = column->x, row_stride = column->nodes * sweep->pitch;
-  int64_t south = max_i64(row - 1, 0), north = min_i64(row + 1, problem->rows - 1);
-  int64_t offsets[NEIGHBOURS] = {-1, 1, (south - row) * row_stride, (north - row) * row_stride};
-  Vector weights[NEIGHBOURS] = {splat(problem->x_weight), splat(problem->x_weight),
-                                splat(problem->y_weight * neighbour_weight(row, row - 1, problem->rows)),
-                                splat(problem->y_weight * neighbour_weight(row, row + 1, problem->rows))};
-  for (int lane = 0; (x == 0 || x + LANES >= problem->columns) && lane < LANES; lane++) {
-    weights[WEST][lane] *= neighbour_weight(x + lane, x + lane - 1, problem->columns);
-    weights[EAST][lane] *= neighbour_weight(x + lane, x + lane + 1, problem->columns);
-  }
-  // A mould fills only part of a cell at its edge. The smaller share carries the heat, which keeps the step stable.
-  for (int i = 0; coverage && i < NEIGHBOURS; i++) {
-    Vector own = field_at(problem, coverage, row, x);
-    Vector other = field_at(problem, coverage,
-                            i == SOUTH   ? south
-                            : i == NORTH ? north
-                                         : row,
-                            x + (i < SOUTH ? offsets[i] : 0));
-    weights[i] *= choose(own > 0, smaller(own, other) / own, splat(0));
-  }
-  for (int64_t node = first; node <= last; node++) {
-    int64_t at = row * row_stride + node * sweep->pitch + x;
-    Vector here = load(sweep->now + at), inflow = {0}, *earlier = (Vector *)(sweep->inflow + at);
-    __builtin_prefetch(sweep->now + at + 2 * offsets[NORTH]);
-    __builtin_prefetch(sweep->inflow + at + offsets[NORTH], 1);
-    __builtin_prefetch(sweep->next + at + offsets[NORTH], 1);
-    if (column->varying) {
-      Vector potential = integral_at(column, sweep->lateral, node, node, here, NULL);
-      for (int i = 0; i < NEIGHBOURS; i++)
-        inflow +=
-            weights[i] *
-            (integral_at(column, sweep->lateral, node, node, load(sweep->now + at + offsets[i]), NULL) - potential);
-    } else {
-      for (int i = 0; i < NEIGHBOURS; i++) inflow += weights[i] * (load(sweep->now + at + offsets[i]) - here);
-      inflow *= problem->lateral[node];
-    }
-    column->state[node] = here;
-    column->inflow[node] = inflow;
-    column->inflow_trend[node] = (inflow - *earlier) * sweep->trend;
-    *earlier = inflow;
-  }
-}
-
-static bool advance_vector(Column *column) {
-  const Sweep *sweep = column->sweep;
-  const HeatProblem *problem = column->problem;
-  read_body(column, sweep->sheet_face[BOTTOM], sweep->sheet_face[TOP], NULL);
-  for (int side = 0; side < SIDES; side++) {
-    int64_t across = node_across(column, side);
-    if (problem->moulds[side].elements > 0)
-      read_body(column, side == TOP ? across : 0, side == TOP ? column->nodes - 1 : across,
-                &problem->moulds[side].coverage);
-    column->exchange[side] = exchange_at(column, side, sweep->time, column->state[sweep->sheet_face[side]]);
-    column->heat[side] = splat(0);
-  }
-  column->steps = 0;
-  if (!cross_span(column)) return false;
-  double *next = sweep->next + column->row * column->nodes * sweep->pitch + column->x;
-  for (int64_t node = 0; node < column->nodes; node++) *(Vector *)(next + node * sweep->pitch) = column->state[node];
-  return true;
+static bool new_arrays(Vector **const *arrays, int64_t count, int64_t length) {
+  Vector *storage = scratch_zeros(count * length, sizeof(Vector));
+  for (int64_t i = 0; storage && i < count; i++) *arrays[i] = storage + i * length;
+  return storage != NULL;
 }
 
 static bool start_column(Column *column, const Sweep *sweep) {
@@ -288,50 +265,28 @@ static bool start_column(Column *column, const Sweep *sweep) {
   Vector **arrays[] = {&column->state,     &column->trial,        &column->capacity, &column->enthalpy,
                        &column->inflow,    &column->inflow_trend, &column->error,    &column->slopes[0],
                        &column->slopes[1], &column->slopes[2],    &column->slopes[3]};
-  int64_t array_count = sizeof arrays / sizeof arrays[0];
-  Vector *storage = scratch_alloc(array_count * problem->nodes, sizeof(Vector));
+  if (!new_arrays(arrays, sizeof arrays / sizeof arrays[0], problem->nodes)) return false;
   column->links = scratch_alloc(problem->elements + SIDES, sizeof(Link));
-  column->blocks = scratch_alloc(problem->elements + SIDES + 1, sizeof(Block));
+  column->blocks = new_blocks(problem);
   column->knot = scratch_zeros(problem->nodes, sizeof *column->knot);
-  if (!storage || !column->links || !column->blocks || !column->knot) return false;
-  for (int64_t i = 0; i < array_count; i++) *arrays[i] = storage + i * problem->nodes;
+  if (!column->links || !column->blocks || !column->knot) return false;
   for (int64_t node = 0; node < problem->nodes; node++) column->capacity[node] = splat(problem->capacity[node]);
   for (int64_t node = 0, element = 0; node + 1 < problem->nodes;) {
     bool contact = node + 1 == sweep->sheet_face[BOTTOM] || node == sweep->sheet_face[TOP];
     column->links[column->link_count++] = (Link){node, contact ? -1 : element++};
     node += contact ? 1 : ELEMENT_ORDER;
   }
+  column->bodies[column->body_count++] = (Body){sweep->sheet_face[BOTTOM], sweep->sheet_face[TOP], NULL};
   for (int side = 0; side < SIDES; side++) {
+    int64_t across = node_across(column, side);
+    if (problem->moulds[side].elements > 0)
+      column->bodies[column->body_count++] =
+          (Body){side == TOP ? across : 0, side == TOP ? column->nodes - 1 : across, &problem->moulds[side].coverage};
     for (int part = 0; part < PARTS; part++) {
-      const Exposure *exposure = &sweep->stage->faces[side].parts[part];
+      const Exposure *exposure = &sweep->span.stage->faces[side].parts[part];
       column->by_temperature[side] |= exposure->film_by_temperature.count > 0;
       for (int i = 0; i < FIELDS; i++) column->timed[side] |= exposure->fields[i].by_time.count > 0;
     }
   }
   return true;
 }
-
-static bool advance_rows(const Sweep *sweep, int64_t begin, int64_t end) {
-  Column column;
-  if (!start_column(&column, sweep)) return false;
-  int64_t columns = sweep->problem->columns;
-  for (column.row = begin; column.row < end; column.row++) {
-    Vector heat[SIDES] = {0}, steps = {0};
-    for (column.x = 0; column.x < columns; column.x += LANES) {
-      if (!advance_vector(&column)) return false;
-      Vector share = splat(cell_share(1, columns));
-      for (int lane = 0; (column.x == 0 || column.x + LANES >= columns) && lane < LANES; lane++)
-        share[lane] = column.x + lane < columns ? cell_share(column.x + lane, columns) : 0;
-      for (int side = 0; side < SIDES; side++) heat[side] += share * column.heat[side];
-      steps += share * column.steps;
-    }
-    RowTally *tally = &sweep->tallies[column.row];
-    for (int lane = 0; lane < LANES; lane++) {
-      for (int side = 0; side < SIDES; side++) tally->heat[side] += heat[side][lane];
-      tally->steps += steps[lane];
-    }
-  }
-  return true;
-}
-
-DEFINE_KERNELS(HeatKernels, heat_kernels) = {advance_rows};
