@@ -175,7 +175,7 @@ local function build(where, joined, given, second)
   local axes, legend, is_empty = axes_of(where, list, names, options), {}, true
   for _, own in ipairs(list) do
     legend[#legend + 1] = series.legend(own)
-    is_empty = is_empty and not own.rule and not (own.x + own.y):is_finite():any()
+    is_empty = is_empty and not own.rule and not own.x:is_finite():both(own.y:is_finite()):any()
   end
   chart.note_hidden(legend, gathered(list, { options.log_x and "x" or "", options.log_y and "y" or "" }))
   local shaded, size = gathered(list, { "values" }), chart.size(options)

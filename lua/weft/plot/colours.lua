@@ -63,7 +63,7 @@ function colours.bar(where, values, options)
   local low, high = scale.limits(values, options.log)
   local span = low and { low, high } or { options.log and 1 or 0, options.log and 10 or 1 }
   if options.diverging then -- about 0, or about 1 on a log scale
-    local reach = options.log and math.max(span[2], 1 / span[1]) or math.max(span[2], -span[1])
+    local reach = options.log and math.max(span[2], 1 / math.max(span[1], 1e-300)) or math.max(span[2], -span[1])
     span = { options.log and 1 / reach or -reach, reach }
   end
   local own = scale.given(where, "range", options.range or span, options.log)

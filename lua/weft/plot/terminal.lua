@@ -87,9 +87,10 @@ local function blocks(figure, columns)
   for _, mark in ipairs(sheet.marks) do
     if mark.text then
       place_label(cells, mark, scale, columns)
-    else -- lines and dots grow to be seen at this coarseness
-      mark.width = mark.width
-        and math.min(mark.width * math.max(0.7 / scale, 1), math.max(1.6 / scale, mark.width), 100)
+    else
+      if mark.points and mark.width >= 1 then -- the data's lines and dots must still cover a block
+        mark.width = math.min(math.max(mark.width, (mark.dots and 1.4 or 1) / scale), 100)
+      end
       shapes[#shapes + 1] = mark
     end
   end
