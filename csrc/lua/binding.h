@@ -25,6 +25,15 @@ _Noreturn void raise_last_error(lua_State *L);
 #define RAISE(L, ...) (set_error(STATUS_INVALID, __VA_ARGS__), raise_last_error(L))
 #define MUST(L, done) ((done) ? (void)0 : raise_last_error(L))
 
+// Whether a chunk is the user's or a recipe. The lines of the library and of its command mean nothing to a user.
+bool is_users_source(lua_State *L, const char *source);
+// Pushes "file:line: " of the nearest such chunk, from this level of the stack outwards.
+void push_user_place(lua_State *L, int level);
+
+// signals.c
+
+_Noreturn void raise_interrupt(lua_State *L);
+
 // handle.c: tensors as Lua values
 
 bool is_tensor(lua_State *L, int index);
@@ -69,8 +78,10 @@ Tensor *check_operand(lua_State *L, int index, const char *name);
 void open_operations(lua_State *L);
 void open_tensor_access(lua_State *L, int methods, int metatable);
 void open_autodiff(lua_State *L);
+void open_signals(lua_State *L);
+void open_terminal(lua_State *L);
 extern const luaL_Reg TENSOR_FUNCTIONS[], SIM_FUNCTIONS[], FILE_FUNCTIONS[], JSON_FUNCTIONS[], DRAW_FUNCTIONS[],
-    READER_FUNCTIONS[], HEAT_FUNCTIONS[], FOOTAGE_FUNCTIONS[], STORAGE_FUNCTIONS[];
+    READER_FUNCTIONS[], HEAT_FUNCTIONS[], FOOTAGE_FUNCTIONS[], STORAGE_FUNCTIONS[], LIBRARY_FUNCTIONS[];
 
 // json.c
 struct cJSON;

@@ -4,6 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/interrupt.h"
 #include "base/memory.h"
 #include "base/simd.h"
 #include "base/threads.h"
@@ -17,25 +18,37 @@ void raise_last_error(lua_State *L) {
   abort();
 }
 
-// Pushes "file:line: " of the nearest caller outside the library, whose own lines mean nothing to a user.
-static int push_caller(lua_State *L) {
+bool is_users_source(lua_State *L, const char *source) {
   lua_getfield(L, LUA_REGISTRYINDEX, LIBRARY_FOLDER);
   size_t length = 0;
-  const char *folder = lua_tolstring(L, -1, &length);
-  lua_Debug frame;
-  int level = 1;
-  for (; lua_getstack(L, level, &frame); level++) {
-    lua_getinfo(L, "Sl", &frame);
-    bool in_library =
-        folder && strncmp(frame.source, folder, length) == 0 && strncmp(frame.source + length, "recipes/", 8) != 0;
-    if (frame.currentline > 0 && !in_library) break;
-  }
+  const char *folder = lua_tolstring(L, -1, &length), *name = strrchr(source, '/');
+  bool in_library = folder && strncmp(source, folder, length) == 0 && strncmp(source + length, "recipes/", 8) != 0;
+  bool is_command = name && strcmp(name, "/weft") == 0;
   lua_pop(L, 1);
+  return !in_library && !is_command;
+}
+
+void push_user_place(lua_State *L, int level) {
+  for (lua_Debug frame; lua_getstack(L, level, &frame); level++) {
+    lua_getinfo(L, "Sl", &frame);
+    if (frame.currentline > 0 && is_users_source(L, frame.source)) break;
+  }
   luaL_where(L, level);
+}
+
+static int caller(lua_State *L) {
+  push_user_place(L, 1);
+  return 1;
+}
+
+static int test_source(lua_State *L) {
+  lua_pushboolean(L, is_users_source(L, check_text(L, 1, "the source")));
   return 1;
 }
 
 static int guarded(lua_State *L) {
+  // Internal functions start regardless, so that a run of them, such as an optimiser's step, is not left half done.
+  if (interrupt_requested() && lua_rawlen(L, lua_upvalueindex(2)) > 0) raise_interrupt(L);
   int count = lua_gettop(L);
   luaL_checkstack(L, count + LUA_MINSTACK, "too many arguments");
   for (bool retried = false;; retried = true) {
@@ -48,11 +61,12 @@ static int guarded(lua_State *L) {
     int failed = lua_pcall(L, count, LUA_MULTRET, 0);
     scratch_release(mark);
     if (!failed) return lua_gettop(L) - count;
+    if (interrupt_requested()) raise_interrupt(L);
     if (retried || error->status != STATUS_NO_MEMORY) break;
     lua_pop(L, 1);
   }
   if (lua_type(L, -1) != LUA_TSTRING) return lua_error(L);
-  push_caller(L);
+  push_user_place(L, 1);
   lua_pushvalue(L, lua_upvalueindex(2));
   lua_pushvalue(L, -3);
   lua_concat(L, 3);
@@ -125,6 +139,7 @@ static int stderr_is_terminal(lua_State *L) {
 static const luaL_Reg SETTINGS[] = {
     {"set_library_folder", set_library_folder},
     {"_refuse_unknown", refuse_unknown},
+    {"is_users_source", test_source},
     {"threads", threads},
     {"memory", memory},
     {"clock", wall_clock},
@@ -136,21 +151,15 @@ __attribute__((visibility("default"))) int luaopen_weft_core(lua_State *L) {
   threads_start();
   lua_newtable(L);
   int core = lua_gettop(L);
-  const luaL_Reg *const groups[] = {SETTINGS,
-                                    TENSOR_FUNCTIONS,
-                                    SIM_FUNCTIONS,
-                                    FILE_FUNCTIONS,
-                                    JSON_FUNCTIONS,
-                                    DRAW_FUNCTIONS,
-                                    READER_FUNCTIONS,
-                                    HEAT_FUNCTIONS,
-                                    FOOTAGE_FUNCTIONS,
-                                    STORAGE_FUNCTIONS,
-                                    NULL};
+  const luaL_Reg *const groups[] = {SETTINGS,          TENSOR_FUNCTIONS,  SIM_FUNCTIONS,     FILE_FUNCTIONS,
+                                    JSON_FUNCTIONS,    DRAW_FUNCTIONS,    READER_FUNCTIONS,  HEAT_FUNCTIONS,
+                                    FOOTAGE_FUNCTIONS, STORAGE_FUNCTIONS, LIBRARY_FUNCTIONS, NULL};
   for (size_t i = 0; groups[i]; i++) set_guarded(L, groups[i]);
   open_operations(L);
   open_autodiff(L);
-  lua_pushcfunction(L, push_caller);
+  open_signals(L);
+  open_terminal(L);
+  lua_pushcfunction(L, caller);
   lua_setfield(L, core, "caller");
   lua_pushstring(L, simd_level_name());
   lua_setfield(L, core, "simd");

@@ -19,14 +19,14 @@
 ---@field set_library_folder fun(source: string)
 ---@field caller fun(): string
 ---@field refuse_unknown fun(what: string, name: string, known: string[])
----@field threads fun(count?: integer): integer
----@field memory fun(): { live: integer, peak: integer, cached: integer, limit: integer }
----@field clock fun(): number
+---@field threads fun(count?: integer): integer # sets the number of threads, if given, and returns it; e.g. `weft.threads(1)`
+---@field memory fun(): { live: integer, peak: integer, cached: integer, limit: integer } # the bytes in tensors now, at their peak, kept for reuse, and allowed; e.g. `weft.memory().peak / 1e6`
+---@field clock fun(): number # wall time in s, from an arbitrary start; e.g. `local started = weft.clock()`
 ---@field stderr_is_terminal fun(): boolean
----@field scope fun(action: function, ...): ...
+---@field scope fun(action: function, ...): ... # calls `action`, and frees at once every tensor made in it, except those returned or kept; e.g. `weft.scope(function() return weft.rand(1000):sum() end)`
 ---@field keep fun(value: any): any
 ---@field with_recording fun(recording: boolean?, action: function, ...): ...
----@field is_tensor fun(value: any): boolean
+---@field is_tensor fun(value: any): boolean # whether the value is a tensor; e.g. `weft.is_tensor(x)`
 ---@field is_computed fun(tensor: weft.Tensor): boolean
 ---@field is_shared fun(tensor: weft.Tensor): boolean
 ---@field set_metamethod fun(name: string, action: function)

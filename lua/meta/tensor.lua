@@ -1,8 +1,8 @@
 ---@meta
--- The types of the core's tensors and operations, for editors and the type checker.
+-- The core's tensors and operations, for help, editors and the type checker. In the examples, x is a 2 x 2 tensor.
 
 ---@alias weft.Operand weft.Tensor|number|boolean|any[]
----@alias weft.Pair integer|integer[]
+---@alias weft.Pair integer|integer[] one size in pixels, or { rows, columns }
 ---@alias weft.Unary fun(x: weft.Operand): weft.Tensor
 ---@alias weft.Binary fun(x: weft.Operand, y: weft.Operand): weft.Tensor
 ---@alias weft.Reduction fun(x: weft.Operand, axes?: integer|integer[], options?: { keep?: boolean }): weft.Tensor
@@ -16,93 +16,94 @@
 ---@field size? weft.Pair of the result, for conv_transpose2d
 
 ---@class weft.Operations
----@field identity weft.Unary
----@field neg weft.Unary
----@field abs weft.Unary
----@field sign weft.Unary
----@field floor weft.Unary
----@field ceil weft.Unary
----@field round weft.Unary
----@field square weft.Unary
----@field sqrt weft.Unary
----@field exp weft.Unary
----@field log weft.Unary
----@field log1p weft.Unary
----@field sin weft.Unary
----@field cos weft.Unary
----@field atan weft.Unary
----@field tanh weft.Unary
----@field sigmoid weft.Unary
----@field softplus weft.Unary
----@field swish weft.Unary
----@field gelu weft.Unary
----@field relu weft.Unary
----@field clone weft.Unary
----@field detach weft.Unary
----@field nonzero weft.Unary
----@field add weft.Binary
----@field sub weft.Binary
----@field mul weft.Binary
----@field div weft.Binary
----@field pow weft.Binary
----@field atan2 weft.Binary
----@field maximum weft.Binary
----@field minimum weft.Binary
----@field eq weft.Binary
----@field ne weft.Binary
----@field lt weft.Binary
----@field le weft.Binary
----@field gt weft.Binary
----@field ge weft.Binary
----@field both weft.Binary
----@field either weft.Binary
----@field sum weft.Reduction
----@field mean weft.Reduction
----@field max weft.Reduction
----@field min weft.Reduction
----@field leaky_relu fun(x: weft.Operand, slope?: number): weft.Tensor
----@field elu fun(x: weft.Operand, alpha?: number): weft.Tensor
----@field where fun(condition: weft.Operand, x: weft.Operand, y: weft.Operand): weft.Tensor
----@field to fun(x: weft.Operand, dtype: weft.DType|string): weft.Tensor
----@field reshape fun(x: weft.Operand, ...: integer|integer[]): weft.Tensor
----@field expand fun(x: weft.Operand, ...: integer|integer[]): weft.Tensor
----@field permute fun(x: weft.Operand, ...: integer|integer[]): weft.Tensor
----@field narrow fun(x: weft.Operand, axis: integer, first: integer, length: integer, step?: integer): weft.Tensor
----@field concat fun(tensors: weft.Tensor[], axis?: integer): weft.Tensor
----@field argmax fun(x: weft.Operand, axis?: integer, options?: { keep?: boolean }): weft.Tensor
----@field argmin fun(x: weft.Operand, axis?: integer, options?: { keep?: boolean }): weft.Tensor
----@field cumsum fun(x: weft.Operand, axis?: integer): weft.Tensor
----@field argsort fun(x: weft.Operand, axis?: integer): weft.Tensor
----@field take fun(x: weft.Operand, axis: integer, positions: weft.Operand): weft.Tensor
----@field scatter_add fun(x: weft.Operand, axis: integer, positions: weft.Operand, size: integer): weft.Tensor
----@field bucket fun(x: weft.Operand, edges: weft.Operand): weft.Tensor
----@field matmul fun(a: weft.Operand, b: weft.Operand, bias?: weft.Operand): weft.Tensor
----@field solve fun(a: weft.Operand, b: weft.Operand): weft.Tensor
----@field conv2d fun(images: weft.Tensor, weight: weft.Tensor, options?: weft.Window): weft.Tensor
----@field conv_transpose2d fun(images: weft.Tensor, weight: weft.Tensor, options?: weft.Window): weft.Tensor
----@field arrival_conv2d fun(first_frame: weft.Tensor, weight: weft.Tensor, options?: weft.Window): weft.Tensor
----@field max_pool2d fun(images: weft.Tensor, size: weft.Pair, options?: weft.Window): weft.Tensor
----@field avg_pool2d fun(images: weft.Tensor, size: weft.Pair, options?: weft.Window): weft.Tensor
----@field resize fun(images: weft.Tensor, size: weft.Pair, options?: { mode?: "nearest"|"bilinear" }): weft.Tensor
----@field batch_norm fun(x: weft.Tensor, scale: weft.Tensor, shift: weft.Tensor, mean: weft.Tensor, variance: weft.Tensor, options?: table): weft.Tensor
+---@field identity weft.Unary # the same values; e.g. `x:identity()`
+---@field neg weft.Unary # -x; e.g. `x:neg()`
+---@field abs weft.Unary # the absolute value; e.g. `x:abs()`
+---@field sign weft.Unary # -1, 0 or 1; e.g. `x:sign()`
+---@field floor weft.Unary # rounds down; e.g. `x:floor()`
+---@field ceil weft.Unary # rounds up; e.g. `x:ceil()`
+---@field round weft.Unary # rounds to the nearest whole number, and halves to the even one; e.g. `x:round()`
+---@field square weft.Unary # x times x; e.g. `x:square()`
+---@field sqrt weft.Unary # the square root; e.g. `x:sqrt()`
+---@field exp weft.Unary # e to the power of x; e.g. `x:exp()`
+---@field log weft.Unary # the natural logarithm; e.g. `x:log()`
+---@field log1p weft.Unary # log(1 + x), which stays exact for small x; e.g. `x:log1p()`
+---@field sin weft.Unary # the sine, of radians; e.g. `x:sin()`
+---@field cos weft.Unary # the cosine, of radians; e.g. `x:cos()`
+---@field atan weft.Unary # the arc tangent, in radians; e.g. `x:atan()`
+---@field tanh weft.Unary # the hyperbolic tangent; e.g. `x:tanh()`
+---@field sigmoid weft.Unary # 1 / (1 + exp(-x)); e.g. `x:sigmoid()`
+---@field softplus weft.Unary # log(1 + exp(x)); e.g. `x:softplus()`
+---@field swish weft.Unary # x times sigmoid(x); e.g. `x:swish()`
+---@field gelu weft.Unary # the Gaussian error linear unit; e.g. `x:gelu()`
+---@field relu weft.Unary # x where it is positive, and 0 elsewhere; e.g. `x:relu()`
+---@field clone weft.Unary # a copy with its own memory, through which gradients flow; e.g. `x:clone()`
+---@field detach weft.Unary # a view through which no gradient flows; e.g. `x:detach()`
+---@field nonzero weft.Unary # the positions of the values that are true or not zero; e.g. `x:flatten():gt(2):nonzero()`
+---@field add weft.Binary # x + y; e.g. `x:add(1)`
+---@field sub weft.Binary # x - y; e.g. `x:sub(1)`
+---@field mul weft.Binary # x * y, value by value; e.g. `x:mul(2)`
+---@field div weft.Binary # x / y; e.g. `x:div(2)`
+---@field pow weft.Binary # x ^ y, value by value; e.g. `x:pow(2)`
+---@field atan2 weft.Binary # the angle in radians whose tangent is x / y, in its right quadrant; e.g. `x:atan2(-1)`
+---@field maximum weft.Binary # the larger of each pair; e.g. `x:maximum(2)`
+---@field minimum weft.Binary # the smaller of each pair; e.g. `x:minimum(2)`
+---@field eq weft.Binary # a mask of where x equals y; e.g. `x:eq(2)`
+---@field ne weft.Binary # a mask of where x differs from y; e.g. `x:ne(2)`
+---@field lt weft.Binary # a mask of where x < y; e.g. `x:lt(2)`
+---@field le weft.Binary # a mask of where x <= y; e.g. `x:le(2)`
+---@field gt weft.Binary # a mask of where x > y; e.g. `x:gt(2)`
+---@field ge weft.Binary # a mask of where x >= y; e.g. `x:ge(2)`
+---@field both weft.Binary # the "and" of two masks; e.g. `x:gt(1):both(x:lt(4))`
+---@field either weft.Binary # the "or" of two masks; e.g. `x:lt(2):either(x:gt(3))`
+---@field sum weft.Reduction # the sum over some axes, or over all; `keep` leaves them with size 1; e.g. `x:sum(2, { keep = true })`
+---@field mean weft.Reduction # the mean over some axes, or over all; e.g. `x:mean(1)`
+---@field max weft.Reduction # the largest value over some axes, or over all; e.g. `x:max():item()`
+---@field min weft.Reduction # the smallest value over some axes, or over all; e.g. `x:min { 1, 2 }`
+---@field leaky_relu fun(x: weft.Operand, slope?: number): weft.Tensor # x where it is positive, and `slope` times x elsewhere; e.g. `x:leaky_relu(0.1)`
+---@field elu fun(x: weft.Operand, alpha?: number): weft.Tensor # x where it is positive, and alpha (exp(x) - 1) elsewhere; e.g. `x:elu(1)`
+---@field where fun(condition: weft.Operand, x: weft.Operand, y: weft.Operand): weft.Tensor # x where the condition holds, and y elsewhere; e.g. `weft.where(x:gt(2), x, 0)`
+---@field to fun(x: weft.Operand, dtype: weft.DType|string): weft.Tensor # converts to another type; integers truncate and saturate; e.g. `x:to "f64"`
+---@field reshape fun(x: weft.Operand, ...: integer|integer[]): weft.Tensor # the same values in another shape, where one size may be -1; e.g. `x:reshape(-1, 1)`
+---@field expand fun(x: weft.Operand, ...: integer|integer[]): weft.Tensor # a view that repeats axes of size 1, or adds leading ones; e.g. `x:expand(3, 2, 2)`
+---@field permute fun(x: weft.Operand, ...: integer|integer[]): weft.Tensor # a view with the axes in the given order; e.g. `x:permute(2, 1)`
+---@field narrow fun(x: weft.Operand, axis: integer, first: integer, length: integer, step?: integer): weft.Tensor # a view of `length` positions along an axis; e.g. `x:narrow(2, 1, 1)`
+---@field concat fun(tensors: weft.Tensor[], axis?: integer): weft.Tensor # joins tensors along an axis that they have; e.g. `weft.concat({ x, x }, 2)`
+---@field argmax fun(x: weft.Operand, axis?: integer, options?: { keep?: boolean }): weft.Tensor # the position of the largest value along an axis, the last by default; e.g. `x:argmax(1)`
+---@field argmin fun(x: weft.Operand, axis?: integer, options?: { keep?: boolean }): weft.Tensor # the position of the smallest value along an axis, the last by default; e.g. `x:argmin(1)`
+---@field cumsum fun(x: weft.Operand, axis?: integer): weft.Tensor # running sums along an axis, the last by default; e.g. `x:cumsum(1)`
+---@field argsort fun(x: weft.Operand, axis?: integer): weft.Tensor # the positions that would sort an axis, the last by default; e.g. `x:argsort()`
+---@field take fun(x: weft.Operand, axis: integer, positions: weft.Operand): weft.Tensor # a copy of the listed positions along an axis; e.g. `x:take(1, { 2, 2, 1 })`
+---@field scatter_add fun(x: weft.Operand, axis: integer, positions: weft.Operand, size: integer): weft.Tensor # adds each slice into its listed position, along an axis of `size`; e.g. `x:scatter_add(1, { 3, 3 }, 4)`
+---@field bucket fun(x: weft.Operand, edges: weft.Operand): weft.Tensor # for each value, its interval among ascending edges; e.g. `x:bucket { 1.5, 3.5 }`
+---@field matmul fun(a: weft.Operand, b: weft.Operand, bias?: weft.Operand): weft.Tensor # the matrix product over the last two axes, plus any bias; e.g. `x:matmul(x)`
+---@field solve fun(a: weft.Operand, b: weft.Operand): weft.Tensor # the x for which a:matmul(x) is b; by least squares if a is tall; e.g. `x:solve { { 1 }, { 0 } }`
+---@field conv2d fun(images: weft.Tensor, weight: weft.Tensor, options?: weft.Window): weft.Tensor # convolves images {n, height, width, in} with a weight {out, height, width, in}; e.g. `weft.conv2d(weft.ones(1, 8, 8, 3), weft.ones(4, 3, 3, 3), { padding = 1 })`
+---@field conv_transpose2d fun(images: weft.Tensor, weight: weft.Tensor, options?: weft.Window): weft.Tensor # the adjoint of conv2d, with the same weight; e.g. `weft.conv_transpose2d(weft.ones(1, 4, 4, 4), weft.ones(4, 2, 2, 3), { stride = 2 })`
+---@field arrival_conv2d fun(first_frame: weft.Tensor, weight: weft.Tensor, options?: weft.Window): weft.Tensor # conv2d over binary frames, given the first frame in which each pixel is set; e.g. `weft.arrival_conv2d(weft.ones(1, 8, 8), weft.ones(4, 3, 3, 10))`
+---@field max_pool2d fun(images: weft.Tensor, size: weft.Pair, options?: weft.Window): weft.Tensor # the largest value in each window of `size` pixels; e.g. `weft.max_pool2d(weft.ones(1, 8, 8, 3), 2)`
+---@field avg_pool2d fun(images: weft.Tensor, size: weft.Pair, options?: weft.Window): weft.Tensor # the mean of each window of `size` pixels; e.g. `weft.avg_pool2d(weft.ones(1, 8, 8, 3), 2)`
+---@field resize fun(images: weft.Tensor, size: weft.Pair, options?: { mode?: "nearest"|"bilinear" }): weft.Tensor # resamples images to { height, width }; e.g. `weft.resize(weft.ones(1, 8, 8, 3), { 5, 12 })`
+---@field batch_norm fun(x: weft.Tensor, scale: weft.Tensor, shift: weft.Tensor, mean: weft.Tensor, variance: weft.Tensor, options?: table): weft.Tensor # normalises each channel of the last axis; nn.batch_norm keeps its tensors for you; e.g. `x:batch_norm(weft.ones(2), weft.zeros(2), weft.zeros(2), weft.ones(2))`
 
+---An array of numbers. Positions and axes count from 1, and negative ones from the end.
 ---@class weft.Tensor: weft.Operations, weft.Functions
----@field grad weft.Tensor?
+---@field grad weft.Tensor? what `backward` has added up; nil clears it
 ---@field [integer] any a number if the tensor has one axis, and otherwise a view
----@field shape fun(x: weft.Tensor): integer[]
----@field size fun(x: weft.Tensor, axis?: integer): integer
----@field rank fun(x: weft.Tensor): integer
----@field dtype fun(x: weft.Tensor): weft.DType
----@field item fun(x: weft.Tensor): any
----@field totable fun(x: weft.Tensor): any
----@field get fun(x: weft.Tensor, ...: integer): any
----@field slice fun(x: weft.Tensor, ...: integer|integer[]): weft.Tensor
----@field set fun(x: weft.Tensor, ...: weft.Operand): weft.Tensor
----@field requires_grad fun(x: weft.Tensor, required?: boolean): any
----@field backward fun(x: weft.Tensor, options?: { seed?: weft.Operand, keep?: boolean })
----@field keep fun(x: weft.Tensor): weft.Tensor
----@field map fun(x: weft.Tensor, transform: fun(value: number): number): weft.Tensor
----@field data fun(x: weft.Tensor): ffi.cdata*
+---@field shape fun(x: weft.Tensor): integer[] # the size of each axis; e.g. `x:shape()[1]`
+---@field size fun(x: weft.Tensor, axis?: integer): integer # the size of one axis, or the number of all values; e.g. `x:size(-1)`
+---@field rank fun(x: weft.Tensor): integer # the number of axes; e.g. `x:rank()`
+---@field dtype fun(x: weft.Tensor): weft.DType # the type of its values; e.g. `x:dtype()`
+---@field item fun(x: weft.Tensor): any # its only value, as a Lua number or boolean; e.g. `x:sum():item()`
+---@field totable fun(x: weft.Tensor): any # its values, as nested lists; e.g. `x:totable()[2][1]`
+---@field get fun(x: weft.Tensor, ...: integer): any # the value at one position on each axis; e.g. `x:get(2, 1)`
+---@field slice fun(x: weft.Tensor, ...: integer|integer[]): weft.Tensor # a view; for each axis a position, a range { first, last, step }, or {} for all; e.g. `x:slice({}, -1)`
+---@field set fun(x: weft.Tensor, ...: weft.Operand): weft.Tensor # writes the last argument in place, where the others select as in `slice`; e.g. `x:set(1, {}, 0)`
+---@field requires_grad fun(x: weft.Tensor, required?: boolean): any # whether its gradient is found; with an argument, sets that and returns the tensor; e.g. `x:requires_grad(true)`
+---@field backward fun(x: weft.Tensor, options?: { seed?: weft.Operand, keep?: boolean }) # adds its gradient to the `grad` of every tensor made with grad = true; e.g. `x:requires_grad(true):square():sum():backward()`
+---@field keep fun(x: weft.Tensor): weft.Tensor # saves it from being freed when its weft.scope or training step ends; e.g. `x:keep()`
+---@field map fun(x: weft.Tensor, transform: fun(value: number): number): weft.Tensor # a Lua function of each value, without a gradient; e.g. `x:map(math.tan)`
+---@field data fun(x: weft.Tensor): ffi.cdata* # under LuaJIT, an unchecked C pointer to its values, counted from 0
 ---@operator add(weft.Operand): weft.Tensor
 ---@operator sub(weft.Operand): weft.Tensor
 ---@operator mul(weft.Operand): weft.Tensor

@@ -2,14 +2,19 @@
 local check = require "weft.check"
 local core = require "weft.native"
 
-local BAR_WIDTH, TERMINAL_PERIOD, LOG_PERIOD = 24, 0.1, 20
+local BAR_WIDTH = 24
+
+-- Seconds between lines, and their form. A terminal is told not to wrap, since a wrapped line cannot be drawn over.
+local TERMINAL = { period = 0.1, line = "\r\27[?7l%s\27[K\27[?7h", redraws = true }
+local NOTEBOOK = { period = 0.5, line = "\r%-99s", redraws = true }
+local LOG = { period = 20, line = "%s" }
 
 ---@class weft.Progress
 ---@field label string
 ---@field total number
 ---@field package started number
 ---@field package shown number
----@field package on_terminal boolean
+---@field package style { period: number, line: string, redraws?: boolean }
 ---@field package silent boolean
 local Progress = {}
 Progress.__index = Progress
@@ -21,25 +26,26 @@ end
 
 local function show(progress, share, time, note, ending)
   local filled = math.floor(share * BAR_WIDTH)
-  local bar = progress.on_terminal and " [" .. ("#"):rep(filled) .. ("-"):rep(BAR_WIDTH - filled) .. "]" or ""
+  local bar = progress.style.redraws and " [" .. ("#"):rep(filled) .. ("-"):rep(BAR_WIDTH - filled) .. "]" or ""
   local line = ("%s%s %3d%%  %s  %s")
     :format(progress.label, bar, math.floor(100 * share), time, note or "")
     :gsub(" +$", "")
-  -- A terminal is told not to wrap, since a wrapped line cannot be drawn over.
-  io.stderr:write(progress.on_terminal and "\r\27[?7l" .. line .. "\27[K\27[?7h" .. ending or line .. "\n")
+  io.stderr:write(progress.style.line:format(line) .. (progress.style.redraws and ending or "\n"))
   progress.shown = core.clock()
 end
 
+---Shows how far the work has come, with an estimate of the time left.
 ---@param done number out of `total`
 ---@param note? string
 function Progress:update(done, note)
   local now = core.clock()
-  if not self.silent and done > 0 and now - self.shown >= (self.on_terminal and TERMINAL_PERIOD or LOG_PERIOD) then
+  if not self.silent and done > 0 and now - self.shown >= self.style.period then
     local share = math.min(done / self.total, 1)
     show(self, share, clock_text((now - self.started) * (1 / share - 1)) .. " left", note, "")
   end
 end
 
+---Ends the bar with the time taken.
 ---@param note? string
 function Progress:finish(note)
   if not self.silent then
@@ -47,6 +53,12 @@ function Progress:finish(note)
   end
 end
 
+---A progress bar for a loop of your own.
+---```lua
+---local bar = weft.progress("simulating", 10)
+---for done = 1, 10 do bar:update(done) end
+---bar:finish()
+---```
 ---@param label string|false false shows nothing
 ---@param total number
 ---@return weft.Progress
@@ -57,7 +69,7 @@ return function(label, total)
     total = check.value("weft.progress", "the total", total, "size"),
     started = now,
     shown = now,
-    on_terminal = core.stderr_is_terminal(),
+    style = core.stderr_is_terminal() and TERMINAL or os.getenv "WEFT_KERNEL_MARK" and NOTEBOOK or LOG,
     silent = not label,
   }, Progress)
 end
