@@ -4,6 +4,9 @@ local support = require "spec.support"
 local util = require "weft.util"
 local weft = require "weft"
 
+-- A size of 2 ^ 31 makes sense, and would spend many seconds on filling the machine's memory.
+local BUDGET = 2 ^ 26
+
 local function oddities()
   local freed
   weft.scope(function()
@@ -43,7 +46,7 @@ describe("any call", function()
             local low = generator:uniform() < 0.9 / position and 41 or 1 -- tensors start at 41
             arguments[position] = values[generator:integer(low, #values)]
           end
-          local ok, result = pcall(functions[name], support.unpack(arguments))
+          local ok, result = pcall(core.with_memory_budget, BUDGET, functions[name], support.unpack(arguments))
           if not ok and type(result) ~= "string" then
             error(name .. " raised a " .. type(result))
           elseif ok and weft.is_tensor(result) and pcall(result.size, result) and result:requires_grad() then

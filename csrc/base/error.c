@@ -7,8 +7,11 @@ static _Thread_local Error latest;
 
 Error *last_error(void) { return &latest; }
 
+void forbid_retry(void) { latest.status = STATUS_FINAL; }
+
 void set_error(Status status, const char *format, ...) {
-  Error next = {.status = status};  // built apart, since an argument may be the previous message
+  // Built apart, since an argument may be the previous message.
+  Error next = {.status = latest.status == STATUS_FINAL ? STATUS_FINAL : status};
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(next.message, sizeof next.message, format, arguments);

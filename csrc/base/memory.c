@@ -2,12 +2,11 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/error.h"
+#include "base/memory_limit.h"
 
 enum { ALIGNMENT = 64, CLASS_COUNT = 96, UNPOOLED = -1 };
 static const size_t MEBIBYTE = (size_t)1 << 20;
@@ -29,21 +28,38 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Header *unused[CLASS_COUNT];
 static atomic_size_t live;
 static size_t peak, cached, limit;
+static struct {
+  int64_t left, refused;  // `left` counts down to the first failure; zero when none is planned
+  bool lasts;
+} failure;
 
-static size_t smaller_limit(size_t bytes, const char *path) {
-  char text[32];
-  FILE *file = fopen(path, "r");
-  if (!file) return bytes;
-  size_t stated = fgets(text, sizeof text, file) ? strtoull(text, NULL, 10) : 0;
-  fclose(file);
-  return stated > 0 && stated < bytes ? stated : bytes;
+__attribute__((constructor)) static void find_limit(void) { limit = memory_find_limit(""); }
+
+size_t memory_set_limit(size_t bytes) {
+  pthread_mutex_lock(&lock);
+  size_t before = limit;
+  limit = bytes;
+  pthread_mutex_unlock(&lock);
+  return before;
 }
 
-// Nine tenths of the machine's or the container's memory.
-__attribute__((constructor)) static void find_limit(void) {
-  size_t bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
-  bytes = smaller_limit(bytes, "/sys/fs/cgroup/memory.max");
-  limit = smaller_limit(bytes, "/sys/fs/cgroup/memory/memory.limit_in_bytes") / 10 * 9;
+int64_t memory_plan_failure(int64_t number, bool lasts) {
+  pthread_mutex_lock(&lock);
+  int64_t refused = failure.refused;
+  failure.left = number;
+  failure.refused = 0;
+  failure.lasts = lasts;
+  pthread_mutex_unlock(&lock);
+  return refused;
+}
+
+static bool is_refused(size_t bytes) {
+  if (failure.left > 0 && --failure.left == 0) {
+    failure.left = failure.lasts;
+    failure.refused++;
+    return true;
+  }
+  return bytes > limit || live > limit - bytes;
 }
 
 // Four classes to each power of two, so rounding adds at most a quarter.
@@ -67,7 +83,6 @@ static void shrink_cache(size_t target) {
 }
 
 static Header *fresh_block(size_t bytes) {
-  if (bytes > limit - live) return NULL;
   // The cache may not push the process far past its peak of live memory.
   size_t needed = live + bytes, ceiling = (peak > needed ? peak : needed) / 2 * 3 + 64 * MEBIBYTE;
   if (ceiling > limit) ceiling = limit;
@@ -89,7 +104,9 @@ void *memory_alloc(size_t bytes) {
   int size_class = bytes < LARGEST_POOLED ? round_to_class(&bytes) : UNPOOLED;
   pthread_mutex_lock(&lock);
   Header *header = size_class == UNPOOLED ? NULL : unused[size_class];
-  if (header) {
+  if (is_refused(bytes)) {
+    header = NULL;
+  } else if (header) {
     unused[size_class] = header->next;
     cached -= bytes;
   } else {

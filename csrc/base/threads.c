@@ -10,17 +10,20 @@
 enum { WORK_PER_THREAD = 16384 };
 
 // By default an idle OpenMP thread spins for milliseconds. If another program holds a core, it then waits for a
-// partner that it keeps from running, and training slows tenfold. libgomp reads this setting only as it loads, so the
-// module is linked with -z initfirst, which runs this before that.
-static const char SPIN_SETTING[] = "GOMP_SPINCOUNT";
-static bool spin_was_set;
+// partner that it keeps from running, and training slows tenfold. OpenBLAS would start a pool of threads that we never
+// use, with 128 MB of addresses each. Both libraries read their setting only as they load, so the module is linked with
+// -z initfirst, which runs this before that.
+static const char SPIN_SETTING[] = "GOMP_SPINCOUNT", POOL_SETTING[] = "OPENBLAS_NUM_THREADS";
+static bool spin_was_set, pool_was_set;
 
-__attribute__((constructor)) static void shorten_spinning(void) {
+__attribute__((constructor)) static void prepare_libraries(void) {
+  pool_was_set = !getenv(POOL_SETTING) && setenv(POOL_SETTING, "1", 0) == 0;
   spin_was_set = !getenv(SPIN_SETTING) && !getenv("OMP_WAIT_POLICY") && setenv(SPIN_SETTING, "1500", 0) == 0;
 }
 
 void threads_start(void) {
   if (spin_was_set) unsetenv(SPIN_SETTING);
+  if (pool_was_set) unsetenv(POOL_SETTING);
   // We split products over OpenMP threads ourselves; a second pool of spinning threads would fight with them.
   if (openblas_get_parallel() == OPENBLAS_THREAD) openblas_set_num_threads(1);
 }

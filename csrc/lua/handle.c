@@ -1,6 +1,7 @@
 // A handle is the userdata that stands for a tensor. It lets go when Lua collects it or when its scope ends.
 #include "autodiff/tape.h"
 #include "base/memory.h"
+#include "base/memory_limit.h"
 #include "lua/binding.h"
 
 static const char METATABLE[] = "weft.Tensor";
@@ -69,13 +70,23 @@ Tensor *check_tensor(lua_State *L, int index, const char *name) {
   return tensor;
 }
 
+// The call that made the tensor may have changed something by now, so it must not be run again.
+static Slot *new_slot(lua_State *L) {
+  Slot *slot = memory_alloc(sizeof *slot);
+  if (slot) return slot;
+  collect_if_due(L, true);
+  slot = memory_alloc(sizeof *slot);
+  forbid_retry();
+  MUST(L, slot);
+  return slot;
+}
+
 int push_tensor(lua_State *L, Tensor *tensor) {
   MUST(L, tensor);
   Handle *handle = lua_newuserdata(L, sizeof *handle);
   *handle = (Handle){METATABLE, NULL};
   luaL_setmetatable(L, METATABLE);
-  handle->slot = memory_alloc(sizeof(Slot));
-  MUST(L, handle->slot);
+  handle->slot = new_slot(L);
   *handle->slot = (Slot){.tensor = tensor_retain(tensor)};
   move_slot(handle->slot, scopes.depth);
   return 1;
@@ -168,6 +179,27 @@ static int with_recording(lua_State *L) {
   return failed ? lua_error(L) : lua_gettop(L) - 1;
 }
 
+// (bytes, action, ...): the action may add that much to the memory in use.
+static int with_memory_budget(lua_State *L) {
+  double bytes = (double)memory_live() + luaL_checknumber(L, 1);
+  luaL_checkany(L, 2);
+  size_t before = memory_use().limit;
+  if (bytes >= 0 && bytes < (double)before) memory_set_limit((size_t)bytes);
+  int failed = lua_pcall(L, lua_gettop(L) - 2, LUA_MULTRET, 0);
+  memory_set_limit(before);
+  return failed ? lua_error(L) : lua_gettop(L) - 1;
+}
+
+static int set_allocation_failure(lua_State *L) {
+  lua_pushinteger(L, memory_plan_failure(luaL_checkinteger(L, 1), lua_toboolean(L, 2)));
+  return 1;
+}
+
+static int find_memory_limit(lua_State *L) {
+  lua_pushnumber(L, (double)memory_find_limit(luaL_checkstring(L, 1)));
+  return 1;
+}
+
 static int test_tensor(lua_State *L) {
   lua_pushboolean(L, is_tensor(L, 1));
   return 1;
@@ -188,6 +220,9 @@ void open_handles(lua_State *L) {
   static const luaL_Reg functions[] = {{"scope", scope},
                                        {"keep", keep},
                                        {"with_recording", with_recording},
+                                       {"with_memory_budget", with_memory_budget},
+                                       {"set_allocation_failure", set_allocation_failure},
+                                       {"find_memory_limit", find_memory_limit},
                                        {"is_tensor", test_tensor},
                                        {"set_metamethod", set_metamethod},
                                        {0}};

@@ -16,18 +16,18 @@ local function fields_of(line)
   return fields
 end
 
+local spellings = setmetatable({}, { __mode = "k" })
+
 ---The name under which a set is already known, since letter case does not count.
 local function spelling(sets, name)
-  for known in pairs(sets) do
-    if known:lower() == name:lower() then
-      return known
-    end
-  end
-  return name
+  local known, key = spellings[sets] or {}, name:lower()
+  spellings[sets], known[key] = known, sets[known[key]] and known[key] or name
+  return known[key]
 end
 
 local function set_reader(draft, sets, name, is_generated)
   name = spelling(sets, name or draft:fail "the set has no name")
+  sets[name] = sets[name] or {}
   return function(fields)
     if is_generated then
       return draft:add_to_set(
@@ -40,12 +40,10 @@ local function set_reader(draft, sets, name, is_generated)
     end
     for _, field in ipairs(fields) do
       local member = field:match "[^.]*$" -- without an instance's name
-      local other = not tonumber(member) and spelling(sets, member)
-      for _, range in ipairs(other and other ~= name and sets[other] or {}) do
-        draft:add_to_set(sets, name, range[1], range[2], range[3])
-      end
-      if not other then
+      if tonumber(member) then
         draft:add_to_set(sets, name, draft:integer(member))
+      else
+        draft:add_set_to_set(sets, name, spelling(sets, member))
       end
     end
   end

@@ -5,7 +5,7 @@ local mesh = require "weft.mesh.mesh"
 local util = require "weft.util"
 
 local floor = math.floor
-local MOST_RANGES, RETURN = 5000000, 13
+local MOST_RANGES, FARTHEST, RETURN = 5000000, 1e30, 13
 
 ---Runs of ids, as first, last and step. They are never written out, so that a huge range costs nothing.
 ---@alias weft.IdRanges integer[][]
@@ -19,6 +19,7 @@ local MOST_RANGES, RETURN = 5000000, 13
 ---@field nodes { ids: integer[], by_id: table<integer, integer>, xyz: number[] }
 ---@field elements { ids: integer[], by_id: table<integer, integer>, corners: integer[], lines: integer[] }
 ---@field package range_count integer
+---@field package holders table<integer[], table> for a range in several sets, those sets
 ---@field package text string
 ---@field package offset integer
 local Draft = {}
@@ -77,6 +78,10 @@ end
 ---@param z number
 function Draft:add_node(id, x, y, z)
   add_id(self, "node", self.nodes, id)
+  local size = math.abs(x) + math.abs(y) + math.abs(z)
+  if size ~= size or size > FARTHEST then
+    self:fail("node %d has a coordinate that is not a number, or is beyond %g", id, FARTHEST)
+  end
   local xyz, last = self.nodes.xyz, 3 * #self.nodes.ids
   xyz[last - 2], xyz[last - 1], xyz[last] = x, y, z
 end
@@ -96,6 +101,14 @@ function Draft:add_element(id, fields, first, count)
   elements.lines[#elements.ids] = self.line
 end
 
+local function add_range(self, set, range)
+  if self.range_count >= MOST_RANGES then
+    self:fail("the sets are over the limit of %s entries", util.grouped(MOST_RANGES))
+  end
+  self.range_count = self.range_count + 1
+  set[#set + 1] = range
+end
+
 ---Adds the ids from `first` to `last` to a set.
 ---@param sets table<string, weft.IdRanges>
 ---@param name string
@@ -107,13 +120,27 @@ function Draft:add_to_set(sets, name, first, last, step)
   local latest = sets[name][#sets[name]]
   if step and step < 1 then
     self:fail("the step of a range must be positive, got %d", step)
-  elseif latest and not last and latest[3] == 1 and latest[2] == first - 1 then
+  elseif latest and not last and latest[3] == 1 and latest[2] == first - 1 and not self.holders[latest] then
     latest[2] = first
-  elseif self.range_count >= MOST_RANGES then
-    self:fail("the sets are over the limit of %s entries", util.grouped(MOST_RANGES))
   else
-    self.range_count = self.range_count + 1
-    table.insert(sets[name], { first, last or first, step or 1 })
+    add_range(self, sets[name], { first, last or first, step or 1 })
+  end
+end
+
+---Adds what the set `other` holds now. No range is added twice, or sets that name each other would keep doubling.
+---@param sets table<string, weft.IdRanges>
+---@param name string
+---@param other string
+function Draft:add_set_to_set(sets, name, other)
+  sets[name] = sets[name] or {}
+  local set = sets[name]
+  for _, range in ipairs(sets[other] or {}) do
+    local holders = self.holders[range] or {}
+    self.holders[range], holders[sets[other]] = holders, true
+    if not holders[set] then
+      holders[set] = true
+      add_range(self, set, range)
+    end
   end
 end
 
@@ -195,6 +222,7 @@ return function(path, text)
     path = path,
     line = 0,
     range_count = 0,
+    holders = {},
     text = text:find("\n", 1, true) and text or text:gsub("\r", "\n"),
     offset = 1,
     nodes = { ids = {}, by_id = {}, xyz = {} },
