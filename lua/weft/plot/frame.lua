@@ -32,7 +32,7 @@ local function widest(ticks)
 end
 
 local function ticks_across(scale, width)
-  local most = math.max(math.floor(width / 40), 2)
+  local most = math.max(math.floor(width / 36), 2)
   while most > 2 and (widest(scale:ticks(most)) + 8) * (#scale:ticks(most) - 1) > width do
     most = most - 1
   end
