@@ -157,8 +157,10 @@ __attribute__((visibility("default"))) int luaopen_weft_core(lua_State *L) {
   for (size_t i = 0; groups[i]; i++) set_guarded(L, groups[i]);
   open_operations(L);
   open_autodiff(L);
+  lua_newtable(L);
   open_signals(L);
   open_terminal(L);
+  lua_setfield(L, core, "console");
   lua_pushcfunction(L, caller);
   lua_setfield(L, core, "caller");
   lua_pushstring(L, simd_level_name());

@@ -4,7 +4,6 @@
 #include <locale.h>
 #include <poll.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 #include <wchar.h>
 
@@ -156,17 +155,12 @@ static int read_input(lua_State *L) {
   return 1;
 }
 
-static int terminal_width(lua_State *L) {
-  struct winsize size = {0};
-  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col == 0) return 0;
-  lua_pushinteger(L, size.ws_col);
-  return 1;
-}
-
 // These go without the guard, which might run one twice.
 void open_terminal(lua_State *L) {
-  static const luaL_Reg functions[] = {{"open_editor", open_editor},       {"edit_line", edit_line},
-                                       {"remember_line", remember},        {"read_input", read_input},
-                                       {"terminal_width", terminal_width}, {0}};
+  static const luaL_Reg functions[] = {{"open_editor", open_editor},
+                                       {"edit_line", edit_line},
+                                       {"remember_line", remember},
+                                       {"read_input", read_input},
+                                       {0}};
   luaL_setfuncs(L, functions, 0);
 }

@@ -6,7 +6,7 @@ local interrupt = {}
 ---From now on, Ctrl-C raises the error "interrupted". If a pcall catches it, it is raised again.
 ---A second Ctrl-C ends the process, if one long operation has kept the first waiting.
 function interrupt.catch()
-  core.catch_interrupts()
+  core.console.catch_interrupts()
 end
 
 return interrupt

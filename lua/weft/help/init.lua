@@ -5,11 +5,12 @@ local core = require "weft.native"
 local describe = require "weft.help.describe"
 local layer = require "weft.nn.layer"
 local pages = require "weft.help.pages"
+local screen_width = require "weft.repl.width"
 local util = require "weft.util"
 
 local help = {}
 
-local WIDEST, FEWEST_SHARED_FIELDS = 100, 2
+local FEWEST_SHARED_FIELDS = 2
 local LUA_LIBRARIES = { "_G", "string", "table", "math", "io", "os", "coroutine" }
 
 local INTRODUCTION = [[
@@ -91,7 +92,7 @@ end
 ---@param value any
 ---@return string
 function help.text(value)
-  local width = math.min(core.terminal_width() or WIDEST, WIDEST)
+  local width = screen_width()
   local lua_name = (type(value) == "function" or type(value) == "table") and lua_name_of(value)
   if lua_name then
     local anchor = type(value) == "function" and "#pdf-" .. lua_name or "#6"

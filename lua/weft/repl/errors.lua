@@ -39,7 +39,7 @@ function errors.capture(failure)
   local places = {}
   for level = 2, 200 do
     local frame = debug.getinfo(level, "Slf")
-    if not frame or frame.func == core.call_interruptibly then
+    if not frame or frame.func == core.console.call_interruptibly then
       break
     elseif frame.currentline > 0 and core.is_users_source(frame.source) then
       places[#places + 1] = { name = frame.short_src, line = frame.currentline, source = frame.source }

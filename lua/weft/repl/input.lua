@@ -1,11 +1,12 @@
 -- Whole statements from standard input: edited at a terminal, and read as they come from anything else.
 local complete = require "weft.repl.complete"
 local core = require "weft.native"
+local screen_width = require "weft.repl.width"
 local source = require "weft.repl.source"
 
 local PROMPT, CONTINUATION, INDENT = "weft> ", "  ... ", "  "
 local BRACKET_PASTES, PLAIN_PASTES, PASTE_START = "\27[?2004h", "\27[?2004l", "\27[200~"
-local DEFAULT_WIDTH, ENOUGH_AHEAD = 80, 4096
+local ENOUGH_AHEAD = 4096
 
 ---@class weft.Input
 ---@field is_terminal boolean
@@ -27,7 +28,7 @@ local function in_columns(names)
   for _, name in ipairs(names) do
     widest = math.max(widest, #name + 2)
   end
-  local height = math.ceil(#names / math.max(math.floor(((core.terminal_width() or DEFAULT_WIDTH) - 1) / widest), 1))
+  local height = math.ceil(#names / math.max(math.floor((screen_width() - 1) / widest), 1))
   for position, name in ipairs(names) do
     local row = (position - 1) % height + 1
     rows[row] = (rows[row] or "") .. name:gsub("%c", "?") .. (" "):rep(widest - #name)
@@ -50,7 +51,7 @@ end
 
 ---Reads ahead without waiting, to see whether the next line carries on this one.
 local function take_ready_bytes(input)
-  local bytes = #input.ahead < ENOUGH_AHEAD and core.read_input(false) or ""
+  local bytes = #input.ahead < ENOUGH_AHEAD and core.console.read_input(false) or ""
   input.ahead = input.ahead .. (input.is_terminal and bytes:gsub("\r\n?", "\n") or bytes)
 end
 
@@ -63,7 +64,7 @@ local function edited_line(input, earlier)
   local brackets = os.getenv "TERM" ~= "dumb"
   io.stdout:write(brackets and BRACKET_PASTES or "")
   io.stdout:flush()
-  local line = core.edit_line(earlier == "" and PROMPT or CONTINUATION, function(typed)
+  local line = core.console.edit_line(earlier == "" and PROMPT or CONTINUATION, function(typed)
     return on_tab(earlier, typed, input.workspace)
   end, keys)
   io.stdout:write(brackets and PLAIN_PASTES or "", line and "" or "\n")
@@ -73,7 +74,7 @@ end
 
 local function plain_line(input)
   while not input.ahead:find "\n" do
-    local bytes = core.read_input(true)
+    local bytes = core.console.read_input(true)
     if bytes == false or (bytes == nil and input.ahead == "") then
       return bytes
     end
@@ -108,7 +109,7 @@ function Input:read()
   until not source.is_unfinished(text) and not source.continues(text, self.ahead)
   text = text:gsub("%s+$", "")
   if self.is_terminal and text ~= "" then
-    core.remember_line(text, self.history_file)
+    core.console.remember_line(text, self.history_file)
   end
   return text
 end
@@ -117,7 +118,7 @@ end
 ---@return weft.Input
 return function(workspace)
   local path = history_file()
-  local is_terminal = core.open_editor(path)
+  local is_terminal = core.console.open_editor(path)
   if is_terminal and path and path:find "./" then
     pcall(core.make_folder, path:match "^(.*)/") -- a read-only home costs only the history
   end

@@ -2,12 +2,14 @@
 local core = require "weft.native"
 local errors = require "weft.repl.errors"
 local files = require "weft.files"
+local is_figure = require("weft.plot.figure").is_figure
+local screen_width = require "weft.repl.width"
 local source = require "weft.repl.source"
 local text_of = require "weft.repl.values"
 local util = require "weft.util"
 local weft = require "weft"
 
-local DEFAULT_WIDTH, LARGEST_RECIPE = 100, 2 ^ 24
+local LARGEST_RECIPE = 2 ^ 24
 local STOPPED = {}
 
 ---@class weft.Session
@@ -22,11 +24,6 @@ local function help(...)
   return require("weft.help").show(...)
 end
 
-local function is_figure(value)
-  local class = type(value) == "table" and getmetatable(value)
-  return type(class) == "table" and rawget(class, "png") ~= nil and rawget(class, "show") ~= nil
-end
-
 local function show_values(session, ...)
   local values, texts = util.pack(...), {}
   if values.n == 1 and rawequal(values[1], help) then
@@ -39,7 +36,7 @@ local function show_values(session, ...)
     elseif type(value) == "function" then
       texts[#texts + 1] = require("weft.help").signature(value)
     else
-      texts[#texts + 1] = text_of(value, math.min(core.terminal_width() or DEFAULT_WIDTH, DEFAULT_WIDTH))
+      texts[#texts + 1] = text_of(value, screen_width())
     end
   end
   if values[1] ~= nil then
@@ -56,7 +53,7 @@ local function with_library_exits_caught(action)
   rawset(os, "exit", function(...)
     return core.is_users_source(debug.getinfo(2, "S").source) and exit(...) or error(STOPPED)
   end)
-  local finished, failure, interrupted = core.call_interruptibly(action, errors.capture)
+  local finished, failure, interrupted = core.console.call_interruptibly(action, errors.capture)
   rawset(os, "exit", exit)
   return finished, failure, interrupted
 end
@@ -73,7 +70,7 @@ local function attempt(session, chunk, ...)
   end
   local printable, message = true, failure.value
   if type(message) ~= "string" then
-    printable, message = pcall(text_of, message, DEFAULT_WIDTH)
+    printable, message = pcall(text_of, message, screen_width())
   end
   local report = errors.report(printable and message or "an error", failure.places, session.inputs)
   return report .. (failure.traceback or ""), interrupted
