@@ -58,7 +58,7 @@ function notebook.command(arguments)
     end),
     command = server_command(),
   }
-  return shell.run { python, KERNEL, action, core.json_encode(settings) }
+  return shell.run { python, "-Xfrozen_modules=off", KERNEL, action, core.json_encode(settings) }
 end
 
 return notebook

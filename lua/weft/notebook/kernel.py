@@ -164,7 +164,8 @@ class WeftKernel(Kernel):
 
 def install(name: str, title: str, command: list[str], prefix: str | None = None) -> None:
     interpreter = os.path.abspath(shutil.which(command[0]) or command[0])
-    argv = [sys.executable, os.path.abspath(__file__), "serve", "{connection_file}", interpreter, *command[1:]]
+    python = [sys.executable, "-Xfrozen_modules=off"]  # or else ipykernel's debugger prints a warning
+    argv = [*python, os.path.abspath(__file__), "serve", "{connection_file}", interpreter, *command[1:]]
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
         Path(folder, "kernel.json").write_text(json.dumps({"argv": argv, "display_name": title, "language": "lua"}))
