@@ -2,6 +2,7 @@
 local check = require "weft.check"
 local core = require "weft.native"
 local layup = require "weft.rtm.layup"
+local paper_sets = require "weft.rtm.paper_sets"
 local random = require "weft.random"
 local read_rig = require("weft.rtm.rig").read
 local simulate = require "weft.rtm.simulate"
@@ -14,6 +15,7 @@ local PLACEMENT_TRIES = 200
 ---Mixtures are relative weights; a single choice stands for itself.
 ---@class weft.CampaignOptions
 ---@field count integer
+---@field preset? "SimIso"|"SimIsoCustom"|"SimAniso"|"SimAnisoChannel" a data set of the paper; other options change it
 ---@field rig? weft.Rig|string
 ---@field seed? integer
 ---@field patches? integer|number[] their number, or the weights of none, one, two and so on
@@ -24,6 +26,7 @@ local PLACEMENT_TRIES = 200
 ---@field gap? number|number[] their width in m, drawn for each edge
 ---@field gap_permeability? number|number[] over the base fabric's major permeability, drawn on a log scale
 ---@field effects? weft.Effects
+---@field irregular_frames? integer so many frames at random times, in place of the camera's steady rate
 ---@field progress? string|false
 
 local RULES = {
@@ -32,7 +35,7 @@ local RULES = {
   seed = "integer?",
   patches = { "any", { 0.06, 0.64, 0.25, 0.05 } },
   shapes = { "any", { rectangle = 0.9, circle = 0.1 } },
-  plies = { "any", { added = 0.84, missing = 0.08, turned = 0.08 } },
+  plies = { "any", { added = 0.78, missing = 0.1, turned = 0.12 } },
   crossed = { "share", 0.9 },
   race_tracking = { "share", 0.9 },
   gap = { "positive_range", { 1e-3, 2e-3 }, unit = "m" },
@@ -47,6 +50,8 @@ local RULES = {
       noise_length = { 0.002, 0.012 },
     },
   },
+  irregular_frames = "count?",
+  preset = "text?",
   progress = { "any", "simulating" },
 }
 
@@ -128,10 +133,21 @@ local function draw_layup(rig, options, generator)
   return plan
 end
 
+---Each pixel's time becomes that of the first of `count` frames that shows it wet. The last ends the run.
+local function film_irregularly(arrival, count, generator)
+  local wet = arrival:is_finite()
+  local times = (generator:rand(count - 1):sort():pad(1, 0, 1, 1) * core.ops.where(wet, arrival, 0):max())
+  local frames = arrival:bucket(times):minimum(count):flatten()
+  arrival:set(core.ops.where(wet, times:take(1, frames):reshape(arrival:shape()), arrival))
+end
+
 ---Simulates random preforms on all cores. Run k depends on the options, the seed and k alone.
 ---@param options weft.CampaignOptions
 ---@return weft.DataSet
 function campaign.run(options)
+  if type(options) == "table" and options.preset then
+    options = paper_sets.apply(options)
+  end
   options = check.options("rtm.campaign", options, RULES)
   local rig, generator, layups = read_rig(options.rig), random.for_seed(options.seed), {}
   local rows, columns = rig:grid()
@@ -146,13 +162,17 @@ function campaign.run(options)
   for run = 1, options.count do
     layups[run] = draw_layup(rig, options, generator:fork(run))
   end
-  return simulate.layups {
+  local runs = simulate.layups {
     rig = rig,
     layups = layups,
     effects = options.effects,
     seed = generator:next_key(),
     progress = options.progress,
   }
+  for run = 1, options.irregular_frames and options.count or 0 do
+    core.scope(film_irregularly, runs.arrival[run], options.irregular_frames, generator:fork(run):fork "frames")
+  end
+  return runs
 end
 
 local LABORATORY = {

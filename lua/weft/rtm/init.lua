@@ -1,9 +1,10 @@
 -- Resin transfer moulding: simulation, laboratory runs, and models that map a flow front to the preform's properties.
 require "weft.tensor"
 local campaign = require "weft.rtm.campaign"
-local data = require "weft.data"
 local evaluate = require "weft.rtm.evaluate"
 local folder = require "weft.rtm.folder"
+local layup = require "weft.rtm.layup"
+local mirror = require "weft.rtm.mirror"
 local util = require "weft.util"
 
 local rtm = {
@@ -12,12 +13,16 @@ local rtm = {
   simulate = require("weft.rtm.simulate").layups,
   campaign = campaign.run,
   stand_in = campaign.stand_in,
+  flips = mirror.augmentation,
+  mirror = mirror.runs,
+  split = mirror.split,
   read_runs = folder.read,
   write_runs = folder.write,
   read_pressure_log = require "weft.rtm.pressure_log",
   read_pamrtm = require "weft.rtm.pamrtm_runs",
   read_zones = require("weft.rtm.zones").read,
-  labels = require("weft.rtm.layup").maps,
+  labels = layup.maps,
+  fibre_fraction = layup.fibre_fraction,
   predict = evaluate.predict,
   evaluate = evaluate.score,
   check_held_out = evaluate.check_held_out,
@@ -26,14 +31,6 @@ local rtm = {
 }
 for _, part in ipairs { "models", "camera", "study", "inverse" } do
   rtm = util.merge(rtm, (require("weft.rtm." .. part)))
-end
-
----Mirrors runs, with their labels, in the directions in which the rig is symmetric.
----@param rig weft.Rig
----@return weft.Augmentation
-function rtm.flips(rig)
-  local symmetry = rig:symmetry()
-  return data.flip { fields = { "arrival", "region" }, x = symmetry.x and 0.5 or 0, y = symmetry.y and 0.5 or 0 }
 end
 
 return rtm

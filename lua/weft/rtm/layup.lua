@@ -67,6 +67,23 @@ local function complete_fabric(where, rig, part, default_vf)
   return part
 end
 
+---The fibre volume fraction of a stack of plies: layers × areal weight / (cavity × fibre density).
+---@param options { layers: number, areal_weight: number, cavity: number, density: number } in kg/m², m and kg/m³
+---@return number
+function layup.fibre_fraction(options)
+  options = check.options("rtm.fibre_fraction", options, {
+    layers = "positive",
+    areal_weight = { "positive", unit = "kg/m²" },
+    cavity = { "positive", unit = "m" },
+    density = { "positive", unit = "kg/m³" },
+  })
+  local vf = options.layers * options.areal_weight / (options.cavity * options.density)
+  if vf >= 1 or vf < 0.01 then
+    check.fail("rtm.fibre_fraction: Vf comes to %.3g; are the values in kg/m², m and kg/m³?", vf)
+  end
+  return vf
+end
+
 local function middle(range)
   return (range[1] + range[2]) / 2
 end

@@ -2,6 +2,7 @@
 -- what values they have, and what the base fabric's values are.
 local core = require "weft.native"
 local layup = require "weft.rtm.layup"
+local mirror = require "weft.rtm.mirror"
 local nn = require "weft.nn"
 local read_rig = require("weft.rtm.rig").read
 local simulate = require "weft.rtm.simulate"
@@ -154,18 +155,38 @@ local function loss(self, runs)
   return 5 * nn.binary_cross_entropy(logits, inside) + (1 - overlap) + 5 * value_loss + 0.3 * base_loss
 end
 
-local function forward(self, runs)
-  local logits, values, base = heads(self, runs)
+---The heads' answers for runs that are seen mirrored in `directions`, turned back and at the camera's size.
+local function view(self, runs, directions)
+  local function mirrored(images)
+    return mirror.images(images, directions)
+  end
+  local logits, values, base =
+    heads(self, { arrival = mirrored(runs.arrival), pressure = runs.pressure, viscosity = runs.viscosity })
   local rows, columns = self.rig:grid()
-  values = decode(self, values, PATCH_UNITS)
-    :resize({ 4 * values:size(2), 4 * values:size(3) })
-    :slice({}, { 1, rows }, { 1, columns })
-  return ops.where(logits:gt(0):unsqueeze(4), values, decode(self, base, BASE_UNITS):reshape(-1, 1, 1, 3))
+  values = values:resize({ 4 * values:size(2), 4 * values:size(3) }):slice({}, { 1, rows }, { 1, columns })
+  return { mirrored(logits), mirrored(values), base }
+end
+
+---Outside training, it averages over the mirror images that the rig allows, whose errors partly cancel.
+local function forward(self, runs)
+  local others, sums = self.training and {} or mirror.allowed(self.rig), view(self, runs, {})
+  for _, directions in ipairs(others) do
+    for head, answer in ipairs(view(self, runs, directions)) do
+      sums[head] = sums[head] + answer
+    end
+  end
+  return ops.where(
+    sums[1]:gt(0):unsqueeze(4),
+    decode(self, sums[2] / (#others + 1), PATCH_UNITS),
+    decode(self, sums[3] / (#others + 1), BASE_UNITS):reshape(-1, 1, 1, 3)
+  )
 end
 
 return nn.layer {
   name = "rtm.unet",
   options = { rig = "any?", width = { "count", 16 } },
+  rate = 5e-3,
+  batch_size = 8,
   build = build,
   forward = forward,
   loss = loss,
