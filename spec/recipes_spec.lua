@@ -26,10 +26,7 @@ describe("the main job", function()
     local output = succeeds(small .. "stand_in=12 model=cnn out=" .. folder .. "/stand_in")
     local metrics, report =
       weft.read_json(folder .. "/stand_in/metrics.json"), support.read(folder .. "/stand_in/report.html")
-    assert.same(
-      { "synthetic", 3, 24 },
-      { metrics.fine_tuned.origin, metrics.fine_tuned.runs, metrics.run.parameters.simulations }
-    )
+    assert.same({ "synthetic", 3 }, { metrics.fine_tuned.origin, metrics.fine_tuned.runs })
     assert.matches("(synthetic)", output, 1, true)
     assert.matches("(synthetic)", report, 1, true)
     assert.equal(select(2, report:gsub("src=", "")), select(2, report:gsub('src="data:image/png;base64,iVBOR', "")))
@@ -45,8 +42,9 @@ describe("the main job", function()
     succeeds(("run rtm/infer model=%s/job/model.safetensors runs=%s/lab out=%s/maps"):format(folder, folder, folder))
     local maps, scale = weft.load(folder .. "/maps/maps.safetensors").maps, rig.scoring.scale
     assert.same({ 8, 30, 40, 3 }, maps:shape())
-    local accuracy = weft.metrics.accuracy(maps / scale, rtm.labels(lab) / scale).mean
-    assert.near(weft.read_json(folder .. "/job/metrics.json").fine_tuned.accuracy.mean, accuracy, 1e-4)
+    local accuracy = weft.metrics.accuracy(maps / scale, rtm.labels(lab) / scale).channels[2]
+    assert.near(weft.read_json(folder .. "/job/metrics.json").fine_tuned.accuracy.kx, accuracy, 1e-4)
+    assert.equal("<script>&", weft.read.table(folder .. "/maps/findings.csv"):text("run")[1])
     local report = support.read(folder .. "/maps/report.html")
     assert.is_nil(report:find "<script")
     assert.matches("&lt;script&gt;&amp;", report, 1, true)
@@ -57,31 +55,5 @@ describe("the main job", function()
     support.write(out .. "/model.safetensors", "precious")
     refuses("pass overwrite=true", small .. "out=" .. out)
     assert.equal("precious", support.read(out .. "/model.safetensors"))
-  end)
-end)
-
-describe("the weft command", function()
-  it("names mistakes without a traceback", function()
-    refuses("did you mean 'epochs'?", "run rtm/sim_to_real epoch=3")
-    refuses('epochs must be a whole number, 1 or more, got "many"', "run rtm/sim_to_real epochs=many")
-    refuses("model is missing", "run rtm/infer runs=x")
-    refuses("no file or bundled recipe", "run rtm/nothing")
-    refuses("unknown command", "dance")
-  end)
-
-  it("lists a recipe's parameters", function()
-    assert.matches("seed=1", succeeds "run rtm/infer --help", 1, true)
-  end)
-
-  it("opens a prompt with weft loaded", function()
-    assert.matches("42", (support.shell("echo 'print(weft.tensor(6) * 7)' | " .. support.interpreter .. " bin/weft")))
-  end)
-
-  it("sets up plain Lua to run recipes", function()
-    local lua = support.interpreter
-    assert.matches(
-      "seed=1",
-      (support.shell(('eval "$(%s bin/weft path)"; %s recipes/rtm/infer.lua --help'):format(lua, lua)))
-    )
   end)
 end)

@@ -11,6 +11,26 @@ local evaluate = {}
 local BATCH_SIZE, WINDOW_MARGIN = 16, 0.02
 evaluate.CHANNELS = { "vf", "kx", "ky" }
 
+---Fails unless the model was trained for a rig with this plate, inlet and fabric law.
+---@param where string
+---@param model weft.Layer
+---@param rig weft.Rig
+function evaluate.check_rig(where, model, rig)
+  for _, part in ipairs { "plate", "inlet", "fabric" } do
+    local function layout_of(whole)
+      return core.json_encode(util.merge(whole[part], { pressure = false, cavity = false }))
+    end
+    if layout_of(rig) ~= layout_of(model.rig) then
+      check.fail(
+        "%s: the runs' rig has another %s than the one that the model was trained for; "
+          .. "train a model for it with rtm/sim_to_real rig=FILE",
+        where,
+        part
+      )
+    end
+  end
+end
+
 local function check_runs(where, model, runs)
   if type(model) ~= "table" or not model.rig then
     check.fail("%s: expected a model of property maps, such as rtm.unet", where)
@@ -27,13 +47,8 @@ local function check_runs(where, model, runs)
       tostring(model.rig)
     )
   end
-  for _, part in ipairs(runs.info.rig and { "plate", "inlet", "fabric" } or {}) do
-    local function layout_of(rig)
-      return core.json_encode(util.merge(rig[part], { pressure = false, cavity = false }))
-    end
-    if layout_of(runs.info.rig) ~= layout_of(model.rig) then
-      check.fail("%s: the runs' rig has another %s than the one that the model was trained for", where, part)
-    end
+  if runs.info.rig then
+    evaluate.check_rig(where, model, runs.info.rig)
   end
 end
 
@@ -115,6 +130,7 @@ end
 ---@class weft.Evaluation
 ---@field runs integer
 ---@field origin string whether the runs are measured or synthetic
+---@field held_out boolean false if they are mirror images of the training runs
 ---@field iou weft.ChannelScores
 ---@field accuracy weft.ChannelScores
 ---@field patch_error weft.ChannelScores the median relative error inside the labelled patches
@@ -154,6 +170,7 @@ function evaluate.score(model, runs, options)
   return {
     runs = runs:size(),
     origin = runs.info.origin,
+    held_out = not runs.info.mirrored,
     iou = combined "iou",
     accuracy = combined "accuracy",
     patch_error = combined "patch_error",

@@ -3,13 +3,13 @@ local core = require "weft.native"
 local evaluate = require "weft.rtm.evaluate"
 local layup = require "weft.rtm.layup"
 local plot = require "weft.plot"
+local results = require "weft.rtm.study.results"
 local util = require "weft.util"
 
 local figures = {}
 
 figures.VF_NOTE = "A flow front shows only permeability over porosity and viscosity, "
-  .. "so Vf is inferred through the rig's fabric law. "
-  .. "Where the resin never arrived, a map holds the model's guess."
+  .. "so Vf is inferred through the rig's fabric law, and is no better than that law."
 
 local CHANNELS = {
   { name = "Vf", unit = "fibre volume fraction", factor = 1 },
@@ -50,8 +50,9 @@ end
 ---@param runs weft.DataSet
 ---@param position integer
 ---@param predicted weft.Tensor {rows, columns, 3}
+---@param unknown? weft.Tensor {rows, columns}: pixels to draw as unknown
 ---@return weft.Figure
-function figures.maps(runs, position, predicted)
+function figures.maps(runs, position, predicted, unknown)
   local rig, run = runs.info.rig, runs:batch { position }
   local label = run.region and layup.maps(run)[1]
   local rows = { {}, {}, {} }
@@ -60,6 +61,8 @@ function figures.maps(runs, position, predicted)
       predicted:select(3, number) * channel.factor, label and label:select(3, number) * channel.factor
     local style =
       { unit = channel.unit, log = channel.log, range = range_of(core.ops.concat { guess, truth or guess }, channel) }
+    style.missing = unknown and unknown:any() and "unknown" or nil
+    guess = unknown and core.ops.where(unknown, 0 / 0, guess) or guess
     rows[2][number] = plate_map(rig, guess, util.merge(style, { title = channel.name .. " predicted" }))
     if truth then
       rows[1][number] = plate_map(rig, truth, util.merge(style, { title = channel.name .. " label" }))
@@ -77,9 +80,26 @@ function figures.maps(runs, position, predicted)
       panels[#panels + 1] = panel
     end
   end
-  local arrival = plate_map(rig, run.arrival[1], { title = "Arrival of the resin", unit = "s" })
+  local arrival =
+    plate_map(rig, run.arrival[1], { title = "Arrival of the resin", unit = "s", missing = "hidden or dry" })
   table.insert(panels, label and #panels + 1 or 1, arrival)
   panels.columns = label and 3 or 2
+  return plot.panels(panels)
+end
+
+---Maps of Vf on one scale, with a column for each run: first its label, and then each model's answer.
+---@param runs weft.DataSet a few labelled ones
+---@param answers { [1]: string, [2]: weft.Tensor }[] each model's name, and its maps from rtm.predict
+---@return weft.Figure
+function figures.side_by_side(runs, answers)
+  local labels, panels = layup.maps(runs), { columns = runs:size() }
+  local style = { unit = "Vf", range = range_of(labels:select(4, 1), CHANNELS[1]) }
+  for _, answer in ipairs { { "label", labels }, util.unpack(answers) } do
+    for position, name in ipairs(runs.name) do
+      local title = { title = name .. ": " .. answer[1] }
+      panels[#panels + 1] = plate_map(runs.info.rig, answer[2][position]:select(3, 1), util.merge(style, title))
+    end
+  end
   return plot.panels(panels)
 end
 
@@ -94,7 +114,8 @@ function figures.add_examples(report, model, runs, scores)
   report
     :heading("Maps")
     :text(figures.describe_training(model))
-    :text(figures.VF_NOTE .. " Errors beyond a colour bar take its end colours.")
+    :text(figures.VF_NOTE)
+    :text "Where the resin never arrived, a map holds a guess. Errors beyond a colour bar take its end colours."
   for _, example in ipairs { { "Median", math.ceil(scored / 2) }, { "Best", scored }, { "Worst", 1 } } do
     local position = order[example[2]]
     if not shown[position] then
@@ -112,41 +133,15 @@ function figures.add_examples(report, model, runs, scores)
   end
 end
 
-local function cell(format, value)
-  return value and value == value and format:format(value) or "-"
-end
-
-local function score_row(name, iou, accuracy, patch_error)
-  return {
-    name,
-    cell("%.3f", iou and iou.mean),
-    cell("%.1f%%", accuracy and 100 * accuracy.mean),
-    cell("%.1f%%", patch_error and 100 * patch_error.ky),
-  }
-end
-
 ---Prints a table of scores on one set of runs, beside the answers that need no model, and adds it to a report.
 ---@param report weft.Report
 ---@param stages { [1]: string, [2]: weft.Evaluation }[]
 function figures.add_scores(report, stages)
-  local rows, last = { { "", "IoU", "Accuracy", "ky error in patches" } }, stages[#stages][2]
+  local scores = results.new()
   for _, stage in ipairs(stages) do
-    rows[#rows + 1] = score_row(stage[1], stage[2].iou, stage[2].accuracy, stage[2].patch_error)
+    scores:add(stage[1], stage[2])
   end
-  rows[#rows + 1] = score_row("Predicting no patch", last.no_patch.iou, last.no_patch.accuracy)
-  rows[#rows + 1] = last.constant_guess
-    and score_row("A constant guess in patches", nil, nil, last.constant_guess.patch_error)
-  local title = ("Scores on %d held-out runs (%s)"):format(last.runs, last.origin)
-  report:heading(title):table(rows)
-  report:text(
-    "IoU is the overlap of predicted and labelled patches. Accuracy is the share of scaled values within 0.03 "
-      .. "of the label, and mostly reflects the base fabric. "
-      .. "The ky error is the median relative error inside the labelled patches."
-  )
-  print("\n" .. title)
-  for _, row in ipairs(rows) do
-    print(("%-28s %6s %9s %20s"):format(util.unpack(row)))
-  end
+  scores:add_table(report)
 end
 
 return figures
