@@ -13,7 +13,7 @@ local p, run = weft.recipe({
     simulations = { "count?", help = "injections: 1200 to pre-train on, or 300 to replay with pretrained=" },
     epochs = { "count", 8, help = "over the simulations" },
     tune_epochs = { "count", 20, help = "over the laboratory runs, when fine-tuning" },
-    scratch_steps = { "count", 300, help = "of training on the laboratory runs alone" },
+    scratch_steps = { "count", 200, help = "of training on the laboratory runs alone" },
   },
 }, ...)
 

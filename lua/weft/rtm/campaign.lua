@@ -35,7 +35,7 @@ local RULES = {
   seed = "integer?",
   patches = { "any", { 0.06, 0.64, 0.25, 0.05 } },
   shapes = { "any", { rectangle = 0.9, circle = 0.1 } },
-  plies = { "any", { added = 0.78, missing = 0.1, turned = 0.12 } },
+  plies = { "any", { added = 0.84, missing = 0.08, turned = 0.08 } },
   crossed = { "share", 0.9 },
   race_tracking = { "share", 0.9 },
   gap = { "positive_range", { 1e-3, 2e-3 }, unit = "m" },
