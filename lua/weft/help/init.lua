@@ -18,6 +18,7 @@ help(weft.rtm.fill)   a function: its parameters, units and an example
 help(weft.nn)         a module: what is in it; help(weft) lists them all
 help(x)               a tensor, a model or a result: its fields and methods
 help "viscosity"      anything by its name, or all that mentions a word
+show(x)               draws a tensor, a mesh or a fill
 
 Lua in brief: lists are { 1, 2, 3 } and count from 1; options are f { size = 3 };
 methods take a colon, as x:mean(); "not equal" is ~=; comments start with --.

@@ -117,7 +117,7 @@ end
 ---@return weft.Session
 return function(write)
   local session = setmetatable({ inputs = {}, count = 0, write = write }, Session)
-  local provided = { weft = weft, help = help }
+  local provided = { weft = weft, help = help, show = weft.plot.show }
   provided[source.TAKE_VALUES] = function(shown, ...)
     return shown and show_values(session, ...)
   end
