@@ -43,6 +43,27 @@ describe("layers", function()
     end
   end)
 
+  it("give the same when a convolution, its pooling and a ReLU run as one, a few images at a time", function()
+    local generator = weft.generator(1)
+    for _, case in ipairs { { 1, 16, 3 }, { 16, 32, 3 }, { 3, 21, 5 } } do
+      local conv, pool, relu =
+        nn.conv2d { case[1], case[2], kernel = case[3], padding = 1 }, nn.max_pool2d(2), nn.relu()
+      local x = generator:randn(7, 61, 85, case[1]):requires_grad(true)
+      local function results(y)
+        return { y, support.unpack(weft.grad(y:sin():sum(), { x, conv.weight, conv.bias })) }
+      end
+      local apart = results(relu(pool(conv(x))))
+      for _, order in ipairs { { conv, pool, relu }, { conv, relu, pool } } do
+        for part, joined in ipairs(results(nn.sequential(order)(x))) do
+          assert.near(0, ((joined - apart[part]):abs():max() / apart[part]:abs():max()):item(), 1e-4)
+        end
+      end
+    end
+    local first = nn.sequential { nn.conv2d { 1, 2, kernel = 1 }, nn.max_pool2d(2), nn.relu() }
+    assert.is_true(first(weft.tensor({ 1, 0 / 0, -1, 2 }):reshape(1, 2, 2, 1)):is_nan():all())
+    fails("layer 1 (conv2d 1 -> 2): expected 1 input channel", first, weft.zeros(1, 2, 2, 3))
+  end)
+
   it("print as the code that builds them", function()
     local model = encoder()
     assert.matches('nn.conv2d { 1, 4, kernel = 3, padding = "same" },\n', tostring(model), 1, true)

@@ -288,3 +288,11 @@ Tensor *pass_result(Pass *pass, int target) {
   // A constant gradient still belongs on the tape: differentiating it again gives zeros, not an error.
   return grad && (!pass->record || tape_require_grad(grad, true)) ? grad : NULL;
 }
+
+Tensor *pass_recorded(Tensor *root, Tensor *seed, Tensor *target) {
+  Pass *pass = root ? pass_begin(&(PassRequest){root, seed, &target, 1, .record = true}) : NULL;
+  Backward unused;
+  Tensor *gradient = pass && pass_run(pass, &unused) == PASS_DONE ? tensor_borrow(pass_result(pass, 0)) : NULL;
+  pass_free(pass);
+  return gradient;
+}

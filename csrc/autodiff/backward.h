@@ -27,5 +27,8 @@ bool pass_supply(Pass *pass, Tensor *const *gradients, int count);
 // The gradient of one of the request's targets, once the pass is done.
 Tensor *pass_result(Pass *pass, int target);
 
+// A whole recorded pass to one target. A fused operation gets gradients of gradients this way, from its plain form.
+Tensor *pass_recorded(Tensor *root, Tensor *seed, Tensor *target);
+
 // Records `result` as the outcome of an operation that the caller defines. `ticket` comes back as `Backward.extra`.
 Tensor *record_external(Tensor *result, Tensor *const *inputs, int count, Tensor *ticket);

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "autodiff/op.h"
+#include "kernel/conv.h"
 #include "kernel/map.h"
 #include "tensor/view.h"
 
 // Each list ends with an entry that has no name.
 extern const Op UNARY_OPS[], BINARY_OPS[], POINTWISE_OPS[], SHAPE_OPS[], REDUCE_OPS[], INDEX_OPS[], LINEAR_OPS[],
-    IMAGE_OPS[], DERIVATIVE_OPS[];
+    IMAGE_OPS[], CONV_POOL_OPS[], DERIVATIVE_OPS[];
 
 Tensor *op_unary(Unary function, Tensor *x);
 // `factor` times the derivative at `x`.
@@ -31,8 +32,10 @@ Tensor *op_flip(Tensor *x, int axis);
 Tensor *op_transpose(Tensor *x);
 // Position `position` of `axis`, without that axis.
 Tensor *op_select(Tensor *x, int axis, int64_t position);
+Tensor *op_concat(Tensor *const *tensors, int count, int axis);
 
 Tensor *op_matmul(Tensor *a, Tensor *b);
+Tensor *op_conv(Tensor *images, Tensor *weight, Tensor *bias, const Window *window);
 
 // Keeps the summed axes, with size 1.
 Tensor *op_sum(Tensor *x, unsigned axes);

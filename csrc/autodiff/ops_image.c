@@ -1,6 +1,8 @@
 #include <string.h>
 
+#include "autodiff/backward.h"
 #include "autodiff/ops.h"
+#include "kernel/conv_pool.h"
 #include "kernel/image.h"
 
 enum {
@@ -16,7 +18,7 @@ enum {
 };
 
 // Convolutions share their arguments. SIZE is that of the image or kernel which the inputs do not show.
-enum { STRIDE, PADDING, DILATION, UPSAMPLE, SIZE };
+enum { STRIDE, PADDING, DILATION, UPSAMPLE, SIZE, RECTIFY = SIZE };
 
 static Window window_of(const int64_t *size, const Shape *stride, const Shape *padding, const Shape *dilation) {
   return (Window){{size[0], size[1]},
@@ -52,7 +54,8 @@ static Tensor *conv_forward(Call *call) {
   if (bias && !shape_equal(&bias->shape, &SHAPE(weight->shape.at[0])))
     return FAIL_NULL("expected a bias of shape {%lld}, got %s", (long long)weight->shape.at[0],
                      SHAPE_TEXT(bias->shape));
-  return kernel_conv(&conv, CONV_OUTPUT, (Tensor *[]){x, weight, NULL}, bias);
+  return call->op == CONV_POOL_OPS ? kernel_conv_pool(&conv, x, weight, bias, call->arg[RECTIFY].integer, &call->extra)
+                                   : kernel_conv(&conv, CONV_OUTPUT, (Tensor *[]){x, weight, NULL}, bias);
 }
 
 static Tensor *conv_transpose_forward(Call *call) {
@@ -130,6 +133,28 @@ static Tensor *max_pool_gradient(Backward *b, int input) {
   return op_apply_like(&IMAGE_OPS[b->op->variant ? POOL_PICK : POOL_SPREAD], b, tensor_alias(b->in[0]), b->grad);
 }
 
+// For gradients of gradients, the three steps are taken apart, and differentiated on the tape.
+static Tensor *recorded_conv_pool_gradient(const Backward *b, int input) {
+  Tensor *in[] = {b->in[0], b->in[1], b->count > 2 ? b->in[2] : NULL};
+  in[input] = op_reshape(in[input], b->shape[input]);
+  Tensor *full = APPLY(&IMAGE_OPS[CONV], .count = b->count, .in = in,
+                       .arg = {b->arg[STRIDE], b->arg[PADDING], b->arg[DILATION], b->arg[UPSAMPLE]});
+  Tensor *pooled =
+      APPLY(&IMAGE_OPS[MAX_POOL], INPUTS(full), .arg = {{.list = SHAPE(2, 2)}, {.list = {0}}, {.list = SHAPE(0, 0)}});
+  return pass_recorded(b->arg[RECTIFY].integer ? op_unary(UNARY_relu, pooled) : pooled, b->grad, in[input]);
+}
+
+static Tensor *conv_pool_gradient(Backward *b, int input) {
+  if (tape_is_recording()) return recorded_conv_pool_gradient(b, input);
+  Conv conv;
+  // Inputs are asked for in order, so the images come first if at all.
+  if (!b->shared[1] &&
+      !(describe_conv(&conv, b->arg, b->shape[0], b->shape[1]) &&
+        kernel_conv_pool_gradients(&conv, b->in[0], b->in[1], b->extra, b->grad, input == 0, b->shared)))
+    return NULL;
+  return b->shared[input];
+}
+
 // All resampling is described by the pooling arguments, then these.
 enum { FILTER = 3, SIZES, ADJOINT };
 
@@ -187,3 +212,16 @@ const Op IMAGE_OPS[] = {
     {"resize", "images:tensor size:pair { mode:nearest|bilinear=bilinear", resize_forward, resample_gradient, 0, 0},
     {0},
 };
+
+const Op CONV_POOL_OPS[] = {
+    {"conv_pool", "images:tensor weight:tensor " CONV_OPTIONS " rectify:flag? bias:tensor?", conv_forward,
+     conv_pool_gradient, KEEP_INPUTS, 0},
+    {0},
+};
+
+Tensor *op_conv(Tensor *images, Tensor *weight, Tensor *bias, const Window *window) {
+  return APPLY(&IMAGE_OPS[CONV], INPUTS(images, weight, bias),
+               .arg = {[STRIDE] = {.list = SHAPE(window->stride[0], window->stride[1])},
+                       [PADDING] = {.list = SHAPE(window->padding[0], window->padding[1])},
+                       [DILATION] = {.list = SHAPE(window->dilation[0], window->dilation[1])}});
+}

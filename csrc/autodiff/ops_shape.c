@@ -82,14 +82,14 @@ static Tensor *concat_gradient(Backward *b, int input) {
   return op_span(b->grad, span);
 }
 
-enum { RESHAPE, EXPAND, PERMUTE, NARROW };
+enum { RESHAPE, EXPAND, PERMUTE, NARROW, CONCAT };
 const Op SHAPE_OPS[] = {
     [RESHAPE] = {"reshape", "x:tensor shape:shape", reshape_forward, reshape_gradient, 0, 0},
     [EXPAND] = {"expand", "x:tensor shape:shape", expand_forward, expand_gradient, 0, 0},
     [PERMUTE] = {"permute", "x:tensor order:order", permute_forward, permute_gradient, 0, 0},
     [NARROW] = {"narrow", "x:tensor axis:axis first:integer length:integer step:integer=1", narrow_forward,
                 narrow_gradient, 0, 0},
-    {"concat", "tensors:tensors axis:axis=1", concat_forward, concat_gradient, 0, 0},
+    [CONCAT] = {"concat", "tensors:tensors axis:axis=1", concat_forward, concat_gradient, 0, 0},
     {0},
 };
 
@@ -116,4 +116,8 @@ Tensor *op_transpose(Tensor *x) {
 
 Tensor *op_select(Tensor *x, int axis, int64_t position) {
   return x ? op_reshape(op_span(x, (Span){axis, position, 1, 1}), shape_without(&x->shape, 1u << axis)) : NULL;
+}
+
+Tensor *op_concat(Tensor *const *tensors, int count, int axis) {
+  return APPLY(&SHAPE_OPS[CONCAT], .count = count, .in = tensors, .arg = {{.integer = axis}});
 }

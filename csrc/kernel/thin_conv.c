@@ -1,5 +1,7 @@
 #include "kernel/thin_conv.h"
 
+#include <string.h>
+
 #include "base/threads.h"
 #include "kernel/copy.h"
 #include "kernel/reduce.h"
@@ -26,7 +28,7 @@ typedef struct {
   const Tensor *thin, *wide;
   int64_t run, taps, padded_taps;
   float *weights;   // {taps + 1, wide channels}, for each thread if it is a gradient; or its transpose
-  float *unfolded;  // {wide columns, padded_taps} for each thread
+  float *unfolded;  // wide columns x padded_taps for each thread
   void (*multiply)(const SmallProduct *);
 } Thin;
 
@@ -34,29 +36,43 @@ static float *unfolded_row(const Thin *job) {
   return job->unfolded + thread_number() * job->wide->shape.at[2] * job->padded_taps;
 }
 
-static void fold(const Thin *job, int64_t row, bool adding_back) {
-  const int64_t *thin = job->thin->shape.at, *wide = job->wide->shape.at, channels = thin[3], width = job->padded_taps;
-  float *unfolded = unfolded_row(job);
-  for (int64_t tap = 0; tap < job->taps; tap++) {
-    int64_t line = row / wide[1] * thin[1] + row % wide[1] + tap / job->run;
-    float *restrict source = tensor_at(job->thin, line * thin[2] * channels + tap % job->run), *restrict column =
-                                                                                                   unfolded + tap;
-    if (adding_back)
-      for (int64_t x = 0; x < wide[2]; x++) source[x * channels] += column[x * width];
+// Where one tap of the window lies for the first pixel of a row.
+static float *tap_source(const Thin *job, int64_t row, int64_t tap) {
+  const int64_t *thin = job->thin->shape.at, *wide = job->wide->shape.at;
+  int64_t line = row / wide[1] * thin[1] + row % wide[1] + tap / job->run;
+  return tensor_at(job->thin, line * thin[2] * thin[3] + tap % job->run);
+}
+
+// Gives {taps + 1, wide columns}, which with one channel takes only plain copies.
+static float *unfold(const Thin *job, int64_t row) {
+  const int64_t columns = job->wide->shape.at[2], channels = job->thin->shape.at[3];
+  float *restrict to = unfolded_row(job);
+  for (int64_t tap = 0; tap < job->taps; tap++, to += columns) {
+    const float *restrict source = tap_source(job, row, tap);
+    if (channels == 1)
+      memcpy(to, source, (size_t)columns * sizeof *to);
     else
-      for (int64_t x = 0; x < wide[2]; x++) column[x * width] = source[x * channels];
+      for (int64_t x = 0; x < columns; x++) to[x] = source[x * channels];
   }
-  for (int64_t x = 0; !adding_back && x < wide[2]; x++) unfolded[x * width + job->taps] = 1;
+  for (int64_t x = 0; x < columns; x++) to[x] = 1;
+  return unfolded_row(job);
+}
+
+// Adds {wide columns, padded_taps} onto the thin images.
+static void fold(const Thin *job, int64_t row) {
+  const int64_t columns = job->wide->shape.at[2], channels = job->thin->shape.at[3], width = job->padded_taps;
+  for (int64_t tap = 0; tap < job->taps; tap++) {
+    float *restrict source = tap_source(job, row, tap), *restrict column = unfolded_row(job) + tap;
+    for (int64_t x = 0; x < columns; x++) source[x * channels] += column[x * width];
+  }
 }
 
 static void spread_rows(const void *context, int64_t begin, int64_t end) {
   const Thin *job = context;
   int64_t columns = job->wide->shape.at[2], channels = job->wide->shape.at[3];
   for (int64_t row = begin; row < end; row++) {
-    fold(job, row, false);
-    job->multiply(&(SmallProduct){columns, channels, job->taps + 1, unfolded_row(job), job->padded_taps, 1,
-                                  job->weights, channels, tensor_at(job->wide, row * columns * channels), channels,
-                                  false});
+    job->multiply(&(SmallProduct){columns, channels, job->taps + 1, unfold(job, row), 1, columns, job->weights,
+                                  channels, tensor_at(job->wide, row * columns * channels), channels, false});
   }
 }
 
@@ -64,8 +80,7 @@ static void weigh_rows(const void *context, int64_t begin, int64_t end) {
   const Thin *job = context;
   int64_t columns = job->wide->shape.at[2], channels = job->wide->shape.at[3];
   for (int64_t row = begin; row < end; row++) {
-    fold(job, row, false);
-    job->multiply(&(SmallProduct){job->taps + 1, channels, columns, unfolded_row(job), 1, job->padded_taps,
+    job->multiply(&(SmallProduct){job->taps + 1, channels, columns, unfold(job, row), columns, 1,
                                   tensor_at(job->wide, row * columns * channels), channels,
                                   job->weights + thread_number() * (job->taps + 1) * channels, channels, true});
   }
@@ -79,7 +94,7 @@ static void gather_images(const void *context, int64_t begin, int64_t end) {
     job->multiply(&(SmallProduct){columns, job->padded_taps, channels, tensor_at(job->wide, row * columns * channels),
                                   channels, 1, job->weights, job->padded_taps, unfolded_row(job), job->padded_taps,
                                   false});
-    fold(job, row, true);
+    fold(job, row);
   }
 }
 

@@ -43,6 +43,10 @@ bool winograd_conv(const Conv *conv, ConvArray wanted, Tensor *const arrays[CONV
   job.tile_count = arrays[CONV_OUTPUT]->shape.at[0] * job.tiles_down * job.tiles_across;
   job.block = min_i64(ceil_div(BLOCK_VALUES, (ins + outs) * POINTS * BLOCK_STEP) * BLOCK_STEP, LARGEST_BLOCK);
   if (for_weights) job.block = max_i64(job.block, 2 * (int64_t)BLOCK_STEP);  // each block passes over all the weights
+  job.in.tile_bytes = (double)tensor_bytes(arrays[reversed ? CONV_OUTPUT : CONV_INPUT]) / (double)job.tile_count;
+  job.out.tile_bytes = (double)tensor_bytes(arrays[reversed ? CONV_INPUT : CONV_OUTPUT]) / (double)job.tile_count;
+  job.lead = job.tiles_across;
+  job.input_fetches = 1 + (int64_t)((POINTS - 2) * job.in.tile_bytes / (job.in.tile_bytes + job.out.tile_bytes));
   job.in_stride = job.block * ins + COLUMN_GROUP;  // the margin spreads the points over the cache's sets
   job.out_stride = job.block * outs + COLUMN_GROUP;
   job.work = scratch_alloc((job.in_stride + job.out_stride) * POINTS * threads_count(), sizeof(float));

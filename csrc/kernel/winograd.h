@@ -16,6 +16,7 @@ typedef struct {
   void *data;
   int64_t rows, columns, channels;
   bool halved;
+  double tile_bytes;  // all of their bytes over the number of tiles
 } WinogradImages;
 
 typedef struct {
@@ -25,6 +26,7 @@ typedef struct {
   void *weights;  // {POINTS, in, out}; for the weights' gradient, one for each thread
   void *work;     // for each thread, {POINTS, in_stride} and {POINTS, out_stride}
   int64_t in_stride, out_stride;
+  int64_t lead, input_fetches;  // for fetching ahead: by how many tiles, and how many points fetch the input
 } WinogradJob;
 
 // Converts between `plain` {3, 3, count} and `points` {POINTS, count}.

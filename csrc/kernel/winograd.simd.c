@@ -135,6 +135,17 @@ ALWAYS_INLINE void scatter(const WinogradJob *job, int64_t first, int64_t count,
   }
 }
 
+// The products leave the memory idle, so each fetches a share of the pixels that the next block will read or write.
+// Tiles follow the images' rows, so those pixels lie about as far into the images as the tiles, plus one band.
+ALWAYS_INLINE void fetch_ahead(SmallProduct *product, const WinogradJob *job, int64_t next_tile, int64_t point) {
+  const int64_t for_input = job->input_fetches, shares = point < for_input ? for_input : POINTS - for_input;
+  const WinogradImages *images = point < for_input ? &job->in : &job->out;
+  int64_t share = point < for_input ? point : point - for_input;
+  product->upcoming_bytes = (int64_t)(images->tile_bytes * (double)job->block) / shares;
+  int64_t start = (int64_t)(images->tile_bytes * (double)(next_tile + job->lead)) + share * product->upcoming_bytes;
+  if (next_tile + job->lead + job->block <= job->tile_count) product->upcoming = (const char *)images->data + start;
+}
+
 ALWAYS_INLINE void run_blocks(const WinogradJob *job, int64_t begin, int64_t end, bool for_weights, bool sparse) {
   void (*multiply)(const SmallProduct *) = KERNELS(product_kernels, SIMD_BITS == 32 ? F32 : F64)->multiply;
   const int64_t ins = job->in.channels, outs = job->out.channels;
@@ -148,8 +159,11 @@ ALWAYS_INLINE void run_blocks(const WinogradJob *job, int64_t begin, int64_t end
       if (is_skipped(point, sparse)) continue;
       real *in = inputs + point * job->in_stride, *out = outputs + point * job->out_stride;
       real *weights = (real *)job->weights + ((for_weights ? thread_number() * POINTS : 0) + point) * ins * outs;
-      multiply(for_weights ? &(SmallProduct){ins, outs, count, in, 1, ins, out, outs, weights, outs, true}
-                           : &(SmallProduct){count, outs, ins, in, ins, 1, weights, outs, out, outs, false});
+      SmallProduct product = for_weights
+                                 ? (SmallProduct){ins, outs, count, in, 1, ins, out, outs, weights, outs, true}
+                                 : (SmallProduct){count, outs, ins, in, ins, 1, weights, outs, out, outs, false};
+      fetch_ahead(&product, job, first + count, point);
+      multiply(&product);
     }
     if (!for_weights) scatter(job, first, count, outputs, sparse);
   }

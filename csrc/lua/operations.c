@@ -9,6 +9,7 @@
 #include "metrics/fields.h"
 #include "metrics/maps.h"
 #include "nn/batch_norm.h"
+#include "nn/conv_lstm.h"
 #include "nn/dense_chain.h"
 
 typedef enum {
@@ -197,8 +198,9 @@ void open_operations(lua_State *L) {
   MUST(L, use_plain_numbers());
   set_operations(L, "ops",
                  (const Op *const[]){UNARY_OPS, BINARY_OPS, POINTWISE_OPS, SHAPE_OPS, REDUCE_OPS, INDEX_OPS, LINEAR_OPS,
-                                     IMAGE_OPS, NORM_OPS, NULL});
+                                     IMAGE_OPS, NORM_OPS, LSTM_OPS, NULL});
   // Users reach these through weft.metrics, the layers and jets.
-  set_operations(L, "inner", (const Op *const[]){METRIC_OPS, ERROR_OPS, CHAIN_OPS, DERIVATIVE_OPS, NULL});
+  set_operations(L, "inner",
+                 (const Op *const[]){METRIC_OPS, ERROR_OPS, CHAIN_OPS, CONV_POOL_OPS, DERIVATIVE_OPS, NULL});
   scratch_release(mark);
 }

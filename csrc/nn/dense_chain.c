@@ -125,11 +125,7 @@ static Tensor *recorded_gradient(const Backward *b, int input) {
     if (i + 2 < b->count || b->arg[ENDS_ACTIVATED].integer)
       h = APPLY(&UNARY_OPS[b->arg[ACTIVATION].integer], INPUTS(h), .arg = {b->arg[ACTIVATION_ARGUMENT]});
   }
-  Pass *pass = h ? pass_begin(&(PassRequest){h, b->grad, &own, 1, .record = true}) : NULL;
-  Backward unused;
-  Tensor *gradient = pass && pass_run(pass, &unused) == PASS_DONE ? tensor_borrow(pass_result(pass, 0)) : NULL;
-  pass_free(pass);
-  return gradient;
+  return pass_recorded(h, b->grad, own);
 }
 
 static Tensor *chain_gradient(Backward *b, int input) {

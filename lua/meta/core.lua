@@ -3,6 +3,7 @@
 
 ---@class weft.InnerOperations
 ---@field dense_chain fun(tensors: weft.Tensor[], firsts: integer, activation: string, argument: number, ends_activated: boolean): weft.Tensor
+---@field conv_pool fun(images: weft.Tensor, weight: weft.Tensor, options: table): weft.Tensor
 ---@field derivative fun(x: weft.Tensor, factor: weft.Operand, name: string, argument: number, order: integer): weft.Tensor
 ---@field error_summary fun(predicted: weft.Tensor, truth: weft.Tensor, relative: boolean): weft.Tensor
 ---@field accuracy fun(predicted: weft.Tensor, label: weft.Tensor, tolerance: number): weft.Tensor

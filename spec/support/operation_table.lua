@@ -248,6 +248,21 @@ for _, mode in ipairs { "nearest", "bilinear" } do
   end
 end
 
+for _, rectify in ipairs { false, true } do
+  add { "conv_pool", { { { 2, 5, 7, 2 }, { 3, 3, 3, 2 }, { 3 } }, { { 1, 2, 4, 1 }, { 19, 3, 3, 1 }, { 19 } },
+    { { 0, 4, 4, 1 }, { 2, 3, 3, 1 }, { 2 } } }, function(x, w, bias)
+    local full = R.conv2d(x, w, { padding = 1 }, bias)
+    return R.pool(full, 2, {}, function(v) return math.max(rectify and 0 or v[1], unpack(v)) end)
+  end, function(x, w, bias)
+    return require("weft.native").inner.conv_pool(x, w, { padding = 1, bias = bias, rectify = rectify })
+  end }
+end
+for _, dilation in ipairs { 1, 2 } do
+  add { "conv_lstm", { { { 2, 3, 3, 4, 1 }, { 8, 3, 1, 3 }, { 8 } }, { { 0, 2, 3, 3, 2 }, { 4, 3, 3, 3 }, { 4 } } },
+    function(x, w, bias) return R.conv_lstm(x, w, bias, dilation) end,
+    function(x, w, bias) return weft.conv_lstm(x, w, bias, { dilation = dilation }) end }
+end
+
 for _, training in ipairs { true, false } do
   local shapes = { { { 2, 3, 3 }, { 3 }, { 3 } }, { { 23, 16 }, { 16 }, { 16 } } }
   shapes[3] = not training and { { 0, 2 }, { 2 }, { 2 } } or nil

@@ -185,6 +185,42 @@ function reference.conv_transpose2d(x, weight, options)
   end)
 end
 
+-- The same array, with each value computed once.
+local function stored(x)
+  return reference.reshape(x, x.shape)
+end
+
+function reference.conv_lstm(x, weight, bias, dilation)
+  local inputs, width = x.shape[5], bias.shape[1] / 4
+  local shape = { x.shape[1], x.shape[3], x.shape[4], width }
+  local padding = { dilation * (weight.shape[2] - 1) / 2, dilation * (weight.shape[3] - 1) / 2 }
+  local function logistic(z)
+    return 1 / (1 + math.exp(-z))
+  end
+  local cell = array(shape, function()
+    return 0
+  end)
+  local hidden = { [0] = cell }
+  for step = 1, x.shape[2] do
+    local joined = array(with(shape, 4, inputs + width), function(i)
+      return i[4] <= inputs and x.at { i[1], step, i[2], i[3], i[4] } or hidden[step - 1].at(with(i, 4, i[4] - inputs))
+    end)
+    local gates = reference.conv2d(joined, weight, { padding = padding, dilation = dilation }, bias)
+    local function gate(number, i)
+      return gates.at(with(i, 4, (number - 1) * width + i[4]))
+    end
+    cell = stored(array(shape, function(i)
+      return logistic(gate(2, i)) * cell.at(i) + logistic(gate(1, i)) * (2 * logistic(2 * gate(3, i)) - 1)
+    end))
+    hidden[step] = stored(array(shape, function(i)
+      return logistic(gate(4, i)) * (2 * logistic(2 * cell.at(i)) - 1)
+    end))
+  end
+  return array(with(x.shape, 5, width), function(i)
+    return hidden[i[2]].at { i[1], i[3], i[4], i[5] }
+  end)
+end
+
 function reference.pool(x, size, options, f)
   return slide(x, pair(size), x.shape[4], options, size, function(taps, index)
     local values = {}

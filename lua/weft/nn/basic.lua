@@ -8,6 +8,7 @@ local random = require "weft.random"
 local util = require "weft.util"
 
 local is_jet, ops = jet.is_jet, core.ops
+local KEEP = { keep = true }
 local basic = {}
 
 ---A parameter drawn from the default generator, uniform with variance 1 / `fan_in`.
@@ -72,6 +73,22 @@ basic.batch_norm = define {
       activation = activation and activation.activation,
       slope = activation and (activation.options.slope or activation.options.alpha),
     })
+  end,
+}
+
+---Normalises each position over the last axis.
+basic.layer_norm = define {
+  name = "nn.layer_norm",
+  options = { "width", width = "count", epsilon = { "positive", 1e-5 } },
+  build = function(self, options)
+    self.scale, self.shift = create.ones(options.width, { grad = true }), create.zeros(options.width, { grad = true })
+  end,
+  forward = function(self, x)
+    if not core.is_tensor(x) or x:rank() == 0 or x:size(-1) ~= self.options.width then
+      check.fail("layer_norm: expected %d values on the last axis, got %s", self.options.width, check.describe(x))
+    end
+    local centred = x - x:mean(-1, KEEP)
+    return centred / (centred:square():mean(-1, KEEP) + self.options.epsilon):sqrt() * self.scale + self.shift
   end,
 }
 

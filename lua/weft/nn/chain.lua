@@ -80,6 +80,11 @@ local function fits_dense_run(layers, first, last, x)
   return fits
 end
 
+local function is_halving(item)
+  local options = kind_of(item) == "nn.max_pool2d" and item.options
+  return options and options.size[1] == 2 and options.size[2] == 2 and not options.stride and options.padding == 0
+end
+
 ---Applies the layer at `position`, and any that join it. Returns the result and the last position used.
 local function apply(layers, position, x)
   local item, following = layers[position], layers[position + 1]
@@ -91,6 +96,13 @@ local function apply(layers, position, x)
     end
   elseif kind == "nn.batch_norm" and kind_of(following) and following.activation then
     return item:forward_into(following, x), position + 1
+  elseif kind == "nn.conv2d" and core.is_tensor(x) then
+    local third = layers[position + 2] -- a ReLU and a maximum give the same in either order
+    local rectify = (is_halving(following) and kind_of(third) == "nn.relu")
+      or (is_halving(third) and kind_of(following) == "nn.relu")
+    if rectify or is_halving(following) then
+      return item:forward_halved(x, rectify), position + (rectify and 2 or 1)
+    end
   elseif kind == "nn.upsample" and kind_of(following) == "nn.conv2d" and item:doubles() then
     if core.is_tensor(x) and x:rank() == 4 and x:size(4) == following.weight:size(4) then
       return following:forward_doubled(x), position + 1
@@ -106,7 +118,7 @@ local function fail_in(position, item, message)
   end
   local sizes = options.inputs and options.outputs and (" %s -> %s"):format(options.inputs, options.outputs) or ""
   if type(message) == "string" then
-    message = message:gsub(name:gsub("%p", "%%%0") .. ": ", "", 1)
+    message = message:gsub("conv_pool: ", "", 1):gsub(name:gsub("%p", "%%%0") .. ": ", "", 1)
   end
   check.within(("layer %d (%s%s)"):format(position, name, sizes), error, message, 0)
 end

@@ -48,15 +48,11 @@ local function build_forward_conv(self, options)
   build_conv(self, options, options.outputs, options.inputs, options.inputs * options.kernel[1] * options.kernel[2])
 end
 
-local function convolve(self, x, upsample)
+local function convolve(operation, self, x, options)
   local window = self.window
-  return ops.conv2d(x, self.weight, {
-    stride = window.stride,
-    dilation = window.dilation,
-    padding = window.padding,
-    bias = self.bias,
-    upsample = upsample,
-  })
+  options.stride, options.dilation, options.padding = window.stride, window.dilation, window.padding
+  options.bias = self.bias
+  return operation(x, self.weight, options)
 end
 
 image.conv2d = define {
@@ -64,11 +60,15 @@ image.conv2d = define {
   options = CONV_OPTIONS,
   build = build_forward_conv,
   forward = function(self, x)
-    return convolve(self, x, false)
+    return convolve(ops.conv2d, self, x, {})
   end,
   ---The same after nn.upsample(2), without making the larger images.
   forward_doubled = function(self, x)
-    return convolve(self, x, true)
+    return convolve(ops.conv2d, self, x, { upsample = true })
+  end,
+  ---The same before nn.max_pool2d(2), and with `rectify` before nn.relu() too, without keeping the larger images.
+  forward_halved = function(self, x, rectify)
+    return convolve(core.inner.conv_pool, self, x, { rectify = rectify })
   end,
 }
 
