@@ -41,14 +41,57 @@ function workloads.campaign()
     "once"
 end
 
+---A growing wet ellipse in each of four runs, as the first frame in which each pixel is wet.
+local function first_frames(count, rows, columns)
+  local x, y = weft.linspace(-1, 1, columns), weft.linspace(-1, 1, rows):unsqueeze(2)
+  return ((x ^ 2 + 0.5 * y ^ 2) * (1 + 0.1 * weft.rand(4, rows, columns))):bucket(weft.linspace(0.01, 1.2, count))
+end
+
+local function flow_frames(count, rows, columns)
+  local numbers = weft.range(1, count):reshape(count, 1, 1, 1)
+  return first_frames(count, rows, columns):reshape(4, 1, rows, columns, 1):le(numbers):to "f32"
+end
+
 function workloads.rtm_cnn()
-  local x, y = weft.linspace(-1, 1, 143), weft.linspace(-1, 1, 111):unsqueeze(2)
-  local arrival = (x ^ 2 + 0.5 * y ^ 2) * (1 + 0.1 * weft.rand(4, 111, 143))
-  local first_frame, target = arrival:bucket(weft.linspace(0.01, 1.2, 100)), weft.rand(4, 111, 143, 3)
-  local net = weft.rtm.cnn().net
-  net[#net].weight:detach():set(weft.randn(3, 5, 5, 16) / 20) -- it starts at zero, and the peer's does not
+  local first_frame, target = first_frames(100, 111, 143), weft.rand(4, 111, 143, 3)
+  local model = weft.rtm.cnn { preset = "paper" }
+  model.head.weight:detach():set(weft.randn(3, 5, 5, 16) / 20) -- it starts at zero, and the peer's does not
+  return training(model, function()
+    return nn.mse(model.head(model.net(first_frame)), target)
+  end)
+end
+
+function workloads.rtm_convlstm()
+  local frames, target = flow_frames(25, 56, 72), weft.rand(4, 56, 72, 3)
+  local net = nn.sequential {
+    nn.conv_lstm { 1, 16, kernel = 3 },
+    nn.conv_lstm { 16, 16, kernel = 3, last = true },
+    nn.conv2d { 16, 3, kernel = 3, padding = 1 },
+  }
   return training(net, function()
-    return nn.mse(net(first_frame), target)
+    return nn.mse(net(frames), target)
+  end)
+end
+
+function workloads.rtm_transformer()
+  local frames, target = flow_frames(50, 112, 144):reshape(200, 112, 144, 1), weft.rand(4, 112, 144, 3)
+  local down, up = {}, { nn.dense(256, 64 * 7 * 9), nn.reshape(7, 9, 64) }
+  for level, sizes in ipairs { { 1, 16, 64, 64 }, { 16, 32, 64, 32 }, { 32, 32, 32, 16 }, { 32, 16, 16, 16 } } do
+    down[level] =
+      nn.sequential { nn.conv2d { sizes[1], sizes[2], kernel = 3, padding = 1 }, nn.max_pool2d(2), nn.relu() }
+    up[#up + 1] = nn.sequential {
+      nn.conv_transpose2d { sizes[3], sizes[4], kernel = 4, stride = 2, padding = 1 },
+      nn.batch_norm(sizes[4]),
+      nn.leaky_relu(),
+    }
+  end
+  local stack, positions = { 256, heads = 4, layers = 2, feed_forward = 512, dropout = 0.1 }, weft.randn(50, 256)
+  local embed = nn.sequential { nn.sequential(down), nn.flatten(), nn.dense(16 * 7 * 9, 256) }
+  local encoder, decoder = nn.transformer_encoder(stack), nn.transformer_decoder(stack)
+  local draw = nn.sequential { nn.sequential(up), nn.conv2d { 16, 3, kernel = 3, padding = 1 } }
+  return training(nn.sequential { embed, encoder, decoder, draw }, function()
+    local memory = encoder(embed(frames):reshape(4, 50, 256) + positions)
+    return nn.mse(draw(decoder(weft.ones(4, 1, 256), memory)), target)
   end)
 end
 

@@ -2,4 +2,7 @@
 return {
   unet = require "weft.rtm.models.unet",
   cnn = require "weft.rtm.models.cnn",
+  convlstm = require "weft.rtm.models.convlstm",
+  transformer = require "weft.rtm.models.transformer",
+  frames = require("weft.rtm.models.frames").sample,
 }
