@@ -211,6 +211,7 @@ describe("any figure", function()
       { y = { 1 }, log_y = true, y_range = { 0, 1 } }
     )
     support.fails("must be {rows, columns}, got shape {3}", plot.map, weft.ones(3))
+    support.fails("width must be from 10 to 4000 points", plot.lines, { y = { 1 }, width = 1e9 })
     support.fails("rising numbers", plot.histogram, { { 1 }, bins = { 2, 1 } })
     support.fails("panel 2 must be a figure", plot.panels, { plot.lines { 1 }, weft.ones(2) })
     support.fails(".png, .svg or .pdf", plot.lines({ 1 }).save, plot.lines { 1 }, "a.jpg")

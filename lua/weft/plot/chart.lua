@@ -138,9 +138,11 @@ function chart.axis(where, options, axis, around)
   return own
 end
 
----@param options weft.AxesOptions
+---@param where string
+---@param options table
 ---@return number[] size of the box that holds the data
-function chart.size(options)
+function chart.size(where, options)
+  frame.check_size(where, options)
   return { math.max(options.width - MARGINS[1], SMALLEST_SIDE), math.max(options.height - MARGINS[2], SMALLEST_SIDE) }
 end
 
@@ -178,7 +180,7 @@ local function build(where, joined, given, second)
     is_empty = is_empty and not own.rule and not own.x:is_finite():both(own.y:is_finite()):any()
   end
   chart.note_hidden(legend, gathered(list, { options.log_x and "x" or "", options.log_y and "y" or "" }))
-  local shaded, size = gathered(list, { "values" }), chart.size(options)
+  local shaded, size = gathered(list, { "values" }), chart.size(where, options)
   local bar = #shaded > 0 and colours.bar(where, core.ops.concat(shaded), options) or nil
   size[1] = options.diagonal and not named.width and size[2] or size[1]
 

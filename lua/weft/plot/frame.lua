@@ -1,4 +1,5 @@
 -- What surrounds the data in a figure: its title, axes, colour bar and legend, with margins that fit their text.
+local check = require "weft.check"
 local figure = require "weft.plot.figure"
 local text = require "weft.plot.text"
 local util = require "weft.util"
@@ -7,7 +8,7 @@ local frame = {}
 
 frame.RULES = { title = "text?", x_label = "text?", y_label = "text?" }
 local LEFT, RIGHT, TOP, BOTTOM, LEGEND_ROW, SWATCH = 48, 14, 26, 36, 14, 18
-local SMALL, GRID = 9, 0xe2e2e2
+local SMALL, GRID, LONGEST_SIDE = 9, 0xe2e2e2, 4000
 
 ---@class weft.LegendEntry
 ---@field label string
@@ -67,6 +68,18 @@ local function lay_out_legend(entries, left, width)
     return place
   end)
   return places, y + 4
+end
+
+---Refuses a size that was not meant in points, before any memory is spent on it.
+---@param where string
+---@param options { width: number, height?: number }
+function frame.check_size(where, options)
+  for _, name in ipairs { "width", "height" } do
+    local side = options[name] or LONGEST_SIDE
+    if side < 10 or side > LONGEST_SIDE then
+      check.fail("%s: %s must be from 10 to %d points (72 to an inch), got %g", where, name, LONGEST_SIDE, side)
+    end
+  end
 end
 
 ---@param options weft.FrameOptions

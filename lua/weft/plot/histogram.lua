@@ -112,7 +112,7 @@ local function histogram(options)
     end
   end
   local drawn = frame.figure {
-    size = chart.size(given),
+    size = chart.size(WHERE, given),
     x = axes.x,
     y = axes.y,
     grid = true,

@@ -106,6 +106,7 @@ local function contour_lines(options, values, bar, size)
 end
 
 local function build(options)
+  frame.check_size(WHERE, options)
   local values = grid_of("values", options.values, true)
   local extent = options.extent or { 0.5, values:size(2) + 0.5, 0.5, values:size(1) + 0.5 }
   local axes = {

@@ -129,6 +129,7 @@ local function draw_directions(sheet, directions)
 end
 
 local function build(options)
+  frame.check_size("plot.mesh", options)
   local mesh = meshes.is_mesh(options.mesh) and options.mesh or check.fail "plot.mesh: mesh must come from weft.mesh"
   local points = mesh:points()
   local extent = points:max(1) - points:min(1)

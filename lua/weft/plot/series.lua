@@ -64,7 +64,7 @@ function series.read(where, given, defaults)
     if numbers and #numbers ~= #own.y and type(own[name]) ~= "number" then
       check.fail("%s has %d values of %s, but %d of y", where, #numbers, name, #own.y)
     end
-    own[name] = numbers and numbers:expand(#own.y):keep()
+    own[name] = numbers and numbers:expand(#own.y):keep() or nil
   end
   if (own.low == nil) ~= (own.high == nil) or (own.error and own.low) then
     check.fail("%s: give either error, or both low and high", where)
