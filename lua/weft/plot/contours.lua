@@ -69,7 +69,8 @@ end
 ---@param sheet weft.Sheet
 ---@param lines { level: number, shares: weft.Tensor }[]
 ---@param box number[]
-function contours.draw(sheet, lines, box)
+---@param between fun() draws what lies over the lines, but under their labels
+function contours.draw(sheet, lines, box, between)
   local labels = {}
   for _, line in ipairs(lines) do
     local points, label = line.shares * { box[3], box[4] } + { box[1], box[2] }, scale.text(line.level)
@@ -78,6 +79,7 @@ function contours.draw(sheet, lines, box)
     local place = #points > 0 and label_box(longest_line(points), text.width(label, SIZE) + 3, box, labels)
     labels[#labels + 1] = place and util.merge(place, { text = label }) or nil
   end
+  between()
   for _, label in ipairs(labels) do
     sheet:outline(label, { colour = 0xffffff, width = 0, opacity = 0.85 })
     sheet:text(label.text, label[1] + label[3] / 2, label[2] + label[4] / 2, { size = SIZE })

@@ -131,11 +131,12 @@ local function build(options)
 
   local function draw(sheet, box)
     sheet:image(picture, box)
-    contours.draw(sheet, lines, box)
-    for _, own in ipairs(overlays) do
-      series.draw_spread(sheet, own, series.placer(axes, box), box)
-      series.draw(sheet, own, series.placer(axes, box), box, { bar = bar, halo = true })
-    end
+    contours.draw(sheet, lines, box, function()
+      for _, own in ipairs(overlays) do
+        series.draw_spread(sheet, own, series.placer(axes, box), box)
+        series.draw(sheet, own, series.placer(axes, box), box, { bar = bar, halo = true })
+      end
+    end)
   end
   local labels = { title = options.title, x_label = options.x_label, y_label = options.y_label }
   return frame.figure { size = size, x = axes.x, y = axes.y, bar = bar, legend = legend, labels = labels, draw = draw }

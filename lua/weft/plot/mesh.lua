@@ -153,10 +153,11 @@ local function build(options)
   end
   local function draw(sheet, box)
     sheet:image(painted.picture, box)
-    contours.draw(sheet, painted.lines, box)
-    for _, mark in ipairs(marks) do
-      sheet:at(box[1], box[2]):path(mark.points, mark.pen)
-    end
+    contours.draw(sheet, painted.lines, box, function()
+      for _, mark in ipairs(marks) do
+        sheet:at(box[1], box[2]):path(mark.points, mark.pen)
+      end
+    end)
     if not names then
       draw_directions(sheet:at(box[1] / 2, box[2] + box[4] - 14), directions)
     end
