@@ -14,7 +14,7 @@ DNNL_CFLAGS := -isystem $(DNNL_PREFIX)/include
 DNNL_LIBS := -L$(DNNL_PREFIX)/lib -Wl,-rpath,$(DNNL_PREFIX)/lib
 endif
 
-PACKAGES := openblas cairo libcjson stb zlib libtiff-4 libedit
+PACKAGES := openblas cairo libcjson stb zlib libtiff-4 libedit libmd
 LIBRARY_CFLAGS = $(DNNL_CFLAGS) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 LIBRARIES = $(DNNL_LIBS) -ldnnl $(shell pkg-config --libs $(PACKAGES)) -lm
 LANGUAGE := -std=c11 -D_DEFAULT_SOURCE -Icsrc -fopenmp
@@ -31,12 +31,14 @@ endif
 FLAGS_avx2 := -mavx2 -mfma
 FLAGS_avx512 := -mavx2 -mfma -mavx512f -mavx512dq -mavx512bw -mavx512vl -mprefer-vector-width=512
 
-# HDF5 is optional, so it is a module of its own, built where the library is found.
-HDF5_SOURCE := csrc/lua/hdf5.c
-HDF5_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags hdf5))
-MODULES = core.so $(shell pkg-config --exists hdf5 && echo hdf5.so)
+# HDF5 and MPI are optional, so each is a module of its own, built where its library is found.
+OPTIONAL := hdf5 mpi
+PACKAGE_hdf5 := hdf5
+PACKAGE_mpi := ompi-c
+optional_cflags = $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags $(PACKAGE_$1)))
+MODULES = core.so $(foreach name,$(OPTIONAL),$(shell pkg-config --exists $(PACKAGE_$(name)) && echo $(name).so))
 
-SOURCES := $(filter-out $(HDF5_SOURCE),$(wildcard csrc/*/*.c))
+SOURCES := $(filter-out $(OPTIONAL:%=csrc/lua/%.c),$(wildcard csrc/*/*.c))
 BINDING := $(filter csrc/lua/%,$(SOURCES))
 VECTOR := $(filter %.simd.c,$(SOURCES))
 # The simulators compute in f64 only.
@@ -80,11 +82,11 @@ $(BUILD)/$(1)/weft/core.so: $(CORE) $(BINDING:%.c=$(BUILD)/$(1)/%.o)
 	@mkdir -p $$(@D)
 	@echo "LD $$@"
 	@$$(CC) $$(CFLAGS) $$(LDFLAGS) -shared -fopenmp -Wl,-z,nodelete,-z,initfirst $$^ $$(LIBRARIES) -o $$@
-$(BUILD)/$(1)/weft/hdf5.so: $(HDF5_SOURCE)
+$(OPTIONAL:%=$(BUILD)/$(1)/weft/%.so): $(BUILD)/$(1)/weft/%.so: csrc/lua/%.c
 	@mkdir -p $$(@D)
 	@echo "LD $$@"
-	@$$(CC) $$(CFLAGS) $$(LDFLAGS) -std=c11 -Wall -Wextra -fPIC -shared -Wl,-z,nodelete $$(HDF5_CFLAGS) \
-	  $$(call lua_cflags,$(1)) $$< $$(shell pkg-config --libs hdf5) -o $$@
+	@$$(CC) $$(CFLAGS) $$(LDFLAGS) -std=c11 -D_DEFAULT_SOURCE -Icsrc -Wall -Wextra -fPIC -shared -Wl,-z,nodelete \
+	  $$(call optional_cflags,$$*) $$(call lua_cflags,$(1)) $$< $$(shell pkg-config --libs $$(PACKAGE_$$*)) -o $$@
 endef
 $(foreach lua,lua5.4 luajit rock,$(eval $(call module_rule,$(lua))))
 
@@ -99,8 +101,9 @@ test:
 	@scripts/test
 
 lint:
-	@scripts/dependencies install build hdf5 lint
-	@scripts/lint $(LANGUAGE) $(LIBRARY_CFLAGS) $(HDF5_CFLAGS) $(call lua_cflags,lua5.4)
+	@scripts/dependencies install build hdf5 mpi lint
+	@scripts/lint $(LANGUAGE) $(LIBRARY_CFLAGS) $(foreach name,$(OPTIONAL),$(call optional_cflags,$(name))) \
+	  $(call lua_cflags,lua5.4)
 
 format:
 	@scripts/lint --fix
@@ -114,7 +117,7 @@ rock:
 install:
 	mkdir -p "$(INST_LIBDIR)/weft" "$(INST_LUADIR)/weft"
 	cp $(BUILD)/rock/weft/*.so "$(INST_LIBDIR)/weft/"
-	cp -R lua/weft/. recipes "$(INST_LUADIR)/weft/"
+	cp -R lua/weft/. lua/meta docs recipes "$(INST_LUADIR)/weft/"
 
 clean:
 	rm -rf $(BUILD)

@@ -194,13 +194,14 @@ describe("model files", function()
   it("name an unknown layer, a newer format and a file without a model", function()
     local _, path = reloaded(gate(2))
     local tensors, metadata = weft.load(path)
+    metadata.checksum = nil
     local function load_with(changes)
       weft.save(path, tensors, require("weft.util").merge(metadata, changes))
       return nn.load(path)
     end
     fails('uses the layer "os.exit"', load_with, { architecture = '{"$layer": "os.exit"}' })
     fails("upgrade Weft", load_with, { version = "2" })
-    fails("holds tensors but no model", load_with, { format = "pt" })
+    fails("holds no model", load_with, { format = "pt" })
     fails(
       "weight has shape {2}, but the model needs {3}",
       load_with,

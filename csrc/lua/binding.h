@@ -81,9 +81,13 @@ void open_autodiff(lua_State *L);
 void open_signals(lua_State *L);
 void open_terminal(lua_State *L);
 extern const luaL_Reg TENSOR_FUNCTIONS[], SIM_FUNCTIONS[], FILE_FUNCTIONS[], JSON_FUNCTIONS[], DRAW_FUNCTIONS[],
-    READER_FUNCTIONS[], HEAT_FUNCTIONS[], FOOTAGE_FUNCTIONS[], STORAGE_FUNCTIONS[], LIBRARY_FUNCTIONS[];
+    READER_FUNCTIONS[], HEAT_FUNCTIONS[], FOOTAGE_FUNCTIONS[], STORAGE_FUNCTIONS[], TRAINING_FUNCTIONS[],
+    LIBRARY_FUNCTIONS[];
 
 // json.c
 struct cJSON;
 void push_json(lua_State *L, const struct cJSON *item);
 struct cJSON *check_json(lua_State *L, int index);
+
+// training.c: passes a finished call's name, arguments and results to the function given to core.observe, if any.
+void tell_observer(lua_State *L, int name, int argument_count);

@@ -60,6 +60,7 @@ static int guarded(lua_State *L) {
     error->status = STATUS_INVALID;
     int failed = lua_pcall(L, count, LUA_MULTRET, 0);
     scratch_release(mark);
+    if (!failed) tell_observer(L, lua_upvalueindex(2), count);
     if (!failed) return lua_gettop(L) - count;
     if (interrupt_requested()) raise_interrupt(L);
     if (retried || error->status != STATUS_NO_MEMORY) break;
@@ -151,9 +152,19 @@ __attribute__((visibility("default"))) int luaopen_weft_core(lua_State *L) {
   threads_start();
   lua_newtable(L);
   int core = lua_gettop(L);
-  const luaL_Reg *const groups[] = {SETTINGS,          TENSOR_FUNCTIONS,  SIM_FUNCTIONS,     FILE_FUNCTIONS,
-                                    JSON_FUNCTIONS,    DRAW_FUNCTIONS,    READER_FUNCTIONS,  HEAT_FUNCTIONS,
-                                    FOOTAGE_FUNCTIONS, STORAGE_FUNCTIONS, LIBRARY_FUNCTIONS, NULL};
+  const luaL_Reg *const groups[] = {SETTINGS,
+                                    TENSOR_FUNCTIONS,
+                                    SIM_FUNCTIONS,
+                                    FILE_FUNCTIONS,
+                                    JSON_FUNCTIONS,
+                                    DRAW_FUNCTIONS,
+                                    READER_FUNCTIONS,
+                                    HEAT_FUNCTIONS,
+                                    FOOTAGE_FUNCTIONS,
+                                    STORAGE_FUNCTIONS,
+                                    TRAINING_FUNCTIONS,
+                                    LIBRARY_FUNCTIONS,
+                                    NULL};
   for (size_t i = 0; groups[i]; i++) set_guarded(L, groups[i]);
   open_operations(L);
   open_autodiff(L);

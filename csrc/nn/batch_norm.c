@@ -1,9 +1,11 @@
 #include "nn/batch_norm.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "autodiff/ops.h"
 #include "autodiff/tape.h"
+#include "base/ranks.h"
 #include "base/threads.h"
 #include "kernel/copy.h"
 
@@ -15,7 +17,7 @@ typedef struct {
   NormJob job;
   const NormKernels *kernels;
   DType dtype;
-  int64_t channels, pixels, chunks;
+  int64_t channels, pixels, chunks;  // `pixels` comes to count those of all ranks
   const double *scale, *shift;
 } Norm;
 
@@ -71,17 +73,36 @@ static Tensor *run_summing_stage(Norm *norm, NormStage stage) {
   return totals;
 }
 
+// A copy of `sums` {2, channels} that covers the whole batch, of which other ranks may hold parts.
+static double *over_whole_batch(Norm *norm, const double *sums) {
+  int64_t count = 2 * norm->channels;
+  double *whole = scratch_alloc(count + 1, sizeof(double));
+  if (!whole) return NULL;
+  memcpy(whole, sums, (size_t)count * sizeof(double));
+  whole[count] = (double)norm->pixels;
+  if (ranks_share_batch() && !ranks_sum(whole, count + 1, true)) return NULL;
+  norm->pixels = (int64_t)whole[count];
+  return whole;
+}
+
 // The mean and the variance, as {2, channels}. Sums are taken about the first pixel, so a large mean costs no digits.
 static Tensor *batch_moments(Norm *norm) {
-  double *first = scratch_alloc(norm->channels, sizeof(double));
+  double *first = scratch_alloc(norm->channels + 1, sizeof(double));
   if (!first) return NULL;
   dtype_convert(F64, first, norm->dtype, norm->job.x, norm->channels);
+  if (ranks_share_batch()) {  // all must sum about the same point: the mean of their first pixels
+    first[norm->channels] = 1;
+    if (!ranks_sum(first, norm->channels + 1, true)) return NULL;
+    for (int64_t c = 0; c < norm->channels; c++) first[c] = (float)(first[c] / first[norm->channels]);
+  }
   norm->job.mean = repeated(norm, first);
   Tensor *moments = norm->job.mean ? run_summing_stage(norm, norm->kernels->moments) : NULL;
-  for (int64_t c = 0; moments && c < norm->channels; c++) {
-    double *mean = tensor_at(moments, c), *variance = mean + norm->channels, offset = *mean / (double)norm->pixels;
+  const double *sums = moments ? over_whole_batch(norm, moments->data) : NULL;
+  if (!sums) return NULL;
+  for (int64_t c = 0; c < norm->channels; c++) {
+    double *mean = tensor_at(moments, c), *variance = mean + norm->channels, offset = sums[c] / (double)norm->pixels;
     *mean = first[c] + offset;
-    *variance = fabs(*variance / (double)norm->pixels - offset * offset);
+    *variance = fabs(sums[norm->channels + c] / (double)norm->pixels - offset * offset);
   }
   return moments;
 }
@@ -128,7 +149,7 @@ static bool check_arguments(const Call *call) {
     return FAIL("expected %lld channels on the last axis, got shape %s", (long long)channels->at[0],
                 SHAPE_TEXT(*shape));
   if (!(call->arg[EPSILON].number > 0)) return FAIL("epsilon must be positive, got %g", call->arg[EPSILON].number);
-  if (call->arg[TRAINING].integer && shape_count(shape) < 2 * channels->at[0])
+  if (call->arg[TRAINING].integer && shape_count(shape) < (ranks_share_batch() ? 1 : 2) * channels->at[0])
     return FAIL("training needs at least 2 values per channel, got shape %s", SHAPE_TEXT(*shape));
   return true;
 }
@@ -155,14 +176,16 @@ static bool fused_gradients(Backward *b) {
   norm.job.grad = grad->data;
   Tensor *totals = run_summing_stage(&norm, norm.kernels->gradient_sums);
   if (!totals) return false;
+  const double *whole = b->arg[TRAINING].integer ? over_whole_batch(&norm, totals->data) : totals->data;
+  if (!whole) return false;
 
-  double *of_shift = totals->data, *of_scale = of_shift + norm.channels, *offset = slope + norm.channels;
+  double *of_scale = tensor_at(totals, norm.channels), *offset = slope + norm.channels;
   for (int64_t c = 0; c < norm.channels; c++) {
     double precision = 1 / sqrt(moments[norm.channels + c] + epsilon);
     double through_moments = b->arg[TRAINING].integer ? -norm.scale[c] * precision / (double)norm.pixels : 0;
+    slope[c] = through_moments * (whole[norm.channels + c] * precision) * precision;
+    offset[c] = through_moments * whole[c];
     of_scale[c] *= precision;
-    slope[c] = through_moments * of_scale[c] * precision;
-    offset[c] = through_moments * of_shift[c];
   }
   norm.job.slope = repeated(&norm, slope);
   norm.job.offset = repeated(&norm, offset);
@@ -182,6 +205,7 @@ static Tensor *channel_mean(Tensor *x) {
 // The same gradients from plain operations, which the tape can differentiate again.
 static Tensor *recorded_gradient(const Backward *b, int input) {
   bool training = b->arg[TRAINING].integer;
+  if (training && ranks_share_batch()) return FAIL_NULL("batch statistics over several ranks have no higher gradients");
   Tensor *x = op_cast(b->in[X], b->grad->dtype), *moments = op_cast(b->extra, b->grad->dtype);
   Tensor *centred = op_sub(x, training ? channel_mean(x) : op_select(moments, 0, 0));
   Tensor *variance = training ? channel_mean(op_mul(centred, centred)) : op_select(moments, 0, 1);

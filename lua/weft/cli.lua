@@ -1,117 +1,157 @@
 -- The `weft` command.
-local files = require "weft.files"
+local shell = require "weft.shell"
 local util = require "weft.util"
-local version = require "weft.version"
 
 local USAGE = [[
 Usage:
-  weft                                a Lua prompt with `weft` loaded
-  weft run RECIPE [name=value ...]    run a Lua file, or a bundled recipe by its name
-  weft run RECIPE --help              list a recipe's parameters
-  weft inspect FILE [name=value ...]  say what a file or a folder of frames holds; draw=PICTURE.png draws it
-  weft path                           print the settings with which plain Lua finds Weft
+  weft                                  the REPL
+  weft run [-i] RECIPE [name=value ...] run a Lua file or a bundled recipe; -i then opens the REPL
+  weft run RECIPE --help                list a recipe's parameters
+  weft recipes                          list the bundled recipes
+  weft new RECIPE [FILE]                copy a recipe, to edit
+  weft rerun FOLDER [name=value ...]    repeat a run, and check its metrics
+  weft sweep RECIPE name=a,b,c ...      run a recipe over a grid of parameters
+  weft compare FOLDER ...               tabulate runs; metrics=WORD,WORD chooses, save=FILE writes .csv or .html
+  weft inspect FILE [name=value ...]    say what a file or a folder of frames holds; draw=PICTURE.png draws it
+  weft kernel install                   add Weft to Jupyter
+  weft help NAME                        describe a function, such as rtm.fill
+  weft reference [editor|pages=FOLDER]  print the reference, or the types that an editor completes from
+  weft doctor                           print the libraries, vector instructions, threads and optional features
+  weft path                             print the settings with which plain Lua finds Weft
   weft --version
 
-Bundled recipes:]]
-
-local LIBRARY = debug.getinfo(1, "S").source:sub(2):gsub("cli%.lua$", "")
-
--- LuaRocks installs the recipes inside the library; a checkout has them at its top.
-local RECIPES = files.kind(LIBRARY .. "recipes") and LIBRARY .. "recipes/" or LIBRARY:gsub("lua/weft/$", "recipes/")
-
----Lists each bundled recipe with the `about` that its text gives.
-local function usage()
-  local lines = { USAGE }
-  for _, group in ipairs(files.kind(RECIPES) == "folder" and files.list(RECIPES) or {}) do
-    for _, file in ipairs(files.kind(RECIPES .. group) == "folder" and files.list(RECIPES .. group) or {}) do
-      local name = file:find "%.lua$" and group .. "/" .. file:sub(1, -5)
-      local about = name and files.read_text(RECIPES .. name .. ".lua", 2 ^ 20):match 'about = "(.-)",?\n'
-      lines[#lines + 1] = name and ("  %-24s %s"):format(name, about or "") or nil
-    end
-  end
-  return table.concat(lines, "\n") .. "\n"
-end
-
-local function find_recipe(name)
-  for _, start in ipairs { "", RECIPES } do
-    local path = start .. name:gsub("%.lua$", "") .. ".lua"
-    if files.kind(path) == "file" then
-      return path
-    end
-  end
-  return files.kind(name) == "file" and name or nil
-end
-
----Runs a command, and reports its failure.
----@return integer status
-local function attempt(action)
-  local finished, failure = xpcall(action, os.getenv "WEFT_TRACEBACK" and debug.traceback or tostring)
-  if not finished then
-    io.stdout:flush()
-    io.stderr:write("weft: ", (tostring(failure):gsub("^[^\n:]*bin/weft:%d+: ", "")), "\n")
-  end
-  return finished and 0 or 1
-end
-
-local function run(name, ...)
-  local path = name and find_recipe(name)
-  if not path then
-    io.stderr:write(
-      "weft: ",
-      name and "there is no file or bundled recipe " .. name or "run needs a recipe",
-      "\n\n",
-      usage()
-    )
-    return 2
-  end
-  local arguments = { [0] = path, ... }
-  return attempt(function()
-    local recipe = assert(loadfile(path, "t"))
-    rawset(_G, "arg", arguments) -- as the plain interpreter would set it
-    recipe(util.unpack(arguments))
-  end)
-end
-
-local function quoted(text)
-  return "'" .. text:gsub("'", "'\\''") .. "'"
-end
+A recipe is a program, so run only those that you trust. Model and data files are never programs.
+]]
+local INTERRUPTED = 130
 
 local function path_settings()
   local suffix = _VERSION == "Lua 5.4" and "_5_4" or ""
-  return ("export LUA_PATH%s=%s LUA_CPATH%s=%s"):format(suffix, quoted(package.path), suffix, quoted(package.cpath))
+  local path, cpath = shell.command { package.path }, shell.command { package.cpath }
+  return ("export LUA_PATH%s=%s LUA_CPATH%s=%s"):format(suffix, path, suffix, cpath)
 end
 
-local function prompt(arguments)
+---A function that runs this same command in a new process, and returns its status.
+local function starter(launch)
   local first = 0
-  while arguments[first - 1] do
+  while launch[first - 1] do
     first = first - 1
   end
-  local start = ("weft = require 'weft'; print 'Weft %s is loaded as `weft`.'"):format(version)
-  local status = os.execute(("%s; exec %s -e %s -i"):format(path_settings(), quoted(arguments[first]), quoted(start)))
-  return (status == true or status == 0) and 0 or 1
+  return function(arguments)
+    local words = shell.command { launch[first], launch[0], util.unpack(arguments) }
+    local status, ending, code = os.execute(("%s; exec %s"):format(path_settings(), words))
+    if type(status) == "number" then -- LuaJIT gives the raw status of wait()
+      ending, code = status % 256 > 0 and "signal" or "exit", status % 256 > 0 and status % 128 or status / 256
+    end
+    return ending == "signal" and 128 + code or code
+  end
 end
 
----@param arguments table<integer, string> the interpreter's `arg`
----@return integer status
-return function(arguments)
-  local command = arguments[1]
-  if command == nil then
-    return prompt(arguments)
-  elseif command == "run" then
-    return run(util.unpack(arguments, 2))
-  elseif command == "inspect" then
-    return attempt(function()
-      require "weft.inspect"(util.unpack(arguments, 2))
-    end)
-  elseif command == "path" then
-    print(path_settings())
-  elseif command == "--version" or command == "version" then
-    print("weft " .. version)
-  elseif command == "--help" or command == "-h" or command == "help" then
-    io.stdout:write(usage())
-  else
-    io.stderr:write("weft: unknown command '", command, "'\n\n", usage())
-    return 2
+local function recipes()
+  return require "weft.command.recipes"
+end
+
+local COMMANDS = {}
+
+function COMMANDS.run(arguments)
+  local interactive = false
+  for position = #arguments, 1, -1 do
+    interactive = arguments[position] == "-i" and table.remove(arguments, position) ~= nil or interactive
   end
-  return 0
+  local path = recipes().find(table.remove(arguments, 1))
+  if interactive then
+    return require("weft.repl").start { recipe = path, arguments = arguments }
+  end
+  require("weft.interrupt").catch()
+  recipes().run(path, arguments)
+end
+
+function COMMANDS.recipes()
+  recipes().list()
+end
+
+function COMMANDS.new(arguments)
+  recipes().copy(arguments[1], arguments[2])
+end
+
+function COMMANDS.rerun(arguments)
+  require("weft.interrupt").catch()
+  require "weft.command.rerun"(util.unpack(arguments))
+end
+
+function COMMANDS.sweep(arguments, launch)
+  require "weft.command.sweep"(starter(launch), util.unpack(arguments))
+end
+
+function COMMANDS.compare(arguments)
+  local folders, options = {}, {}
+  for _, argument in ipairs(arguments) do
+    local is_option = argument:find "^[%a_]+=" and not require("weft.files").kind(argument)
+    table.insert(is_option and options or folders, argument)
+  end
+  require "weft.command.compare"(folders, require("weft.recipe.parameters").by_name("weft compare", options))
+end
+
+function COMMANDS.inspect(arguments)
+  require "weft.inspect"(util.unpack(arguments))
+end
+
+function COMMANDS.kernel(arguments)
+  return require("weft.notebook").command(arguments)
+end
+
+function COMMANDS.reference(arguments)
+  local help, pages = require "weft.help", (arguments[1] or ""):match "^pages=(.+)"
+  if pages then
+    help.write_reference(pages)
+  elseif arguments[1] and arguments[1] ~= "editor" then
+    error("reference takes pages=FOLDER, editor, or nothing", 0)
+  else
+    io.stdout:write(arguments[1] and help.definitions() or help.reference())
+  end
+end
+
+function COMMANDS.doctor()
+  return require "weft.doctor"()
+end
+
+function COMMANDS.path()
+  print(path_settings())
+end
+
+function COMMANDS.version()
+  print("weft " .. require "weft.version")
+end
+
+function COMMANDS.help(arguments)
+  if arguments[1] then
+    require("weft.help").show(arguments[1])
+  else
+    io.stdout:write(USAGE)
+  end
+end
+
+local function open_repl()
+  return require("weft.repl").start {}
+end
+
+---@param launch table<integer, string> the interpreter's `arg`
+---@return integer status
+return function(launch)
+  local name, arguments = launch[1], { util.unpack(launch, 2) }
+  local command = not name and open_repl or COMMANDS[name == "-h" and "help" or name:gsub("^%-%-", "")]
+  if not command then
+    io.stderr:write("weft: unknown command '", name, "'\n\n", USAGE)
+    return 2
+  elseif arguments[1] == "--help" or arguments[1] == "-h" then
+    command, arguments = COMMANDS.help, {}
+  end
+  local finished, outcome = xpcall(function()
+    return command(arguments, launch)
+  end, os.getenv "WEFT_TRACEBACK" and debug.traceback or tostring)
+  if finished then
+    return type(outcome) == "number" and outcome or 0
+  end
+  io.stdout:flush()
+  io.stderr:write("weft: ", tostring(outcome), "\n")
+  return tostring(outcome):find "interrupted" and INTERRUPTED or 1
 end

@@ -1,5 +1,6 @@
 -- A progress bar on standard error. In a log file it writes a plain line now and then instead.
 local check = require "weft.check"
+local cluster = require "weft.cluster"
 local core = require "weft.native"
 
 local BAR_WIDTH = 24
@@ -70,6 +71,6 @@ return function(label, total)
     started = now,
     shown = now,
     style = core.stderr_is_terminal() and TERMINAL or os.getenv "WEFT_KERNEL_MARK" and NOTEBOOK or LOG,
-    silent = not label,
+    silent = not label or cluster.rank > 1,
   }, Progress)
 end

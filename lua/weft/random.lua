@@ -1,8 +1,10 @@
 -- Seeded random numbers. Each draw depends on the generator's key and on how many draws came before it, and so is the
 -- same for any number of threads and under both interpreters.
 local check = require "weft.check"
+local cluster = require "weft.cluster"
 local core = require "weft.native"
 local create = require "weft.create"
+local util = require "weft.util"
 
 local random = {}
 
@@ -19,6 +21,12 @@ function random.generator(seed)
     { key = core.subkey(check.value("weft.generator", "seed", seed, "integer"), 0), step = 0 },
     Generator
   )
+end
+
+---@param value any
+---@return boolean
+function random.is_generator(value)
+  return getmetatable(value) == Generator
 end
 
 ---@return integer
@@ -75,7 +83,14 @@ end
 
 local function draw(generator, where, distribution, ...)
   return create.shaped(where, function(shape, dtype)
-    return core.random(distribution, generator:next_key(), shape, dtype)
+    local key, part = generator:next_key(), cluster.part
+    local each = part and shape[1] and shape[1] / part.count
+    if not part or not each or each % 1 ~= 0 then
+      return core.random(distribution, key, shape, dtype)
+    end
+    -- A rank's samples get the numbers that they would get in the whole batch.
+    local whole = core.random(distribution, key, util.merge(shape, { part.whole * each }), dtype)
+    return whole:narrow(1, (part.first - 1) * each + 1, shape[1])
   end, ...)
 end
 

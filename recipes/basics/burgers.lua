@@ -28,7 +28,8 @@ local function residual(points)
 end
 
 local optimizer, losses, progress = weft.optim.broyden(field:parameters()), {}, weft.progress("training", p.rounds)
-for round = 1, p.rounds do
+local checkpoint = weft.checkpoint(run:checkpoint "training", { optimizer, losses })
+for round = #losses + 1, p.rounds do
   -- Points gather where the residual is large, which is at the shock.
   local candidates = field:sample(20 * p.points)
   local points = candidates:take(1, pinn.choose_by_residual(weft.no_grad(residual, candidates), p.points))
@@ -36,6 +37,7 @@ for round = 1, p.rounds do
     return residual(points):square():mean()
   end, { steps = p.steps })
   progress:update(round, ("loss %.3g"):format(losses[round]))
+  checkpoint:update()
 end
 progress:finish()
 

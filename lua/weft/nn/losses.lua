@@ -1,5 +1,6 @@
 -- Losses. Each is a mean; `weight` makes it a weighted one, and a mask as weight leaves values out, NaN included.
 local check = require "weft.check"
+local cluster = require "weft.cluster"
 local core = require "weft.native"
 local util = require "weft.util"
 
@@ -16,8 +17,8 @@ local function weighted_mean(values, weight)
   if not weight then
     return values:mean()
   end
-  local total = weight:expand(values:shape()):sum()
-  return (values * weight):sum() / ops.where(total:eq(0), 1, total)
+  local total = cluster.total(weight:expand(values:shape()):sum())
+  return cluster.total((values * weight):sum()) / ops.where(total:eq(0), 1, total)
 end
 
 local function define(name, each, rules)

@@ -1,6 +1,7 @@
 -- Optimisers, with schedules and clipping.
 require "weft.tensor"
 local check = require "weft.check"
+local cluster = require "weft.cluster"
 local core = require "weft.native"
 local util = require "weft.util"
 
@@ -86,16 +87,22 @@ function Optimizer:minimize(loss)
   if not core.is_tensor(loss) or loss:size() ~= 1 then
     check.fail("minimize: the loss must be a tensor with one value, got %s", check.describe(loss))
   end
-  local value = loss:item()
+  local value, part = loss:item(), cluster.part
+  if part then -- a rate that follows the loss must not differ between ranks
+    value, self.rate = cluster.sum(value * part.weight), cluster.agree(self.rate)
+  end
   if not util.is_finite(value) then
     check.fail(
-      "minimize: the loss is %s at step %d; check the data for gaps, or lower the rate",
+      "minimize: the loss is %s at step %d; check the data for gaps, lower the rate, or ask weft.trace_nan",
       util.number_text(value),
       self.count + 1
     )
   end
   self:zero_grad()
-  loss:backward()
+  loss:backward(part and { seed = part.weight })
+  if part then
+    cluster.sum_gradients(self.parameters)
+  end
   self:step()
   return value
 end

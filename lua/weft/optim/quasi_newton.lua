@@ -15,8 +15,9 @@ local function dot(a, b)
   return a:matmul(b):item()
 end
 
----An estimate of the inverse Hessian. It owns its tensors, and changes them in place.
+---An estimate of the inverse Hessian. All that it changes is in its fields, where a checkpoint finds it.
 ---@class weft.Curvature
+---@field scale number
 ---@field reset fun()
 ---@field times fun(gradient: weft.Tensor): weft.Tensor
 ---@field update fun(move: table): weft.Tensor learns from a step, and returns the new estimate times the new gradient
@@ -24,29 +25,29 @@ end
 ---@return weft.Curvature
 local function limited_memory(size, history)
   local moves, changes = core.zeros({ history, size }, "f64"):keep(), core.zeros({ history, size }, "f64"):keep()
-  local count, curvatures, scale = 0, {}, 1
-  local curvature = {}
+  local curvatures = {}
+  local curvature = { moves, changes, curvatures, count = 0, scale = 1 }
   function curvature.reset()
-    count, scale = 0, 1
+    curvature.count, curvature.scale = 0, 1
   end
   function curvature.times(vector)
-    local shares, oldest = {}, math.max(count - history + 1, 1)
-    for pair = count, oldest, -1 do
+    local shares, oldest = {}, math.max(curvature.count - history + 1, 1)
+    for pair = curvature.count, oldest, -1 do
       local row = (pair - 1) % history + 1
       shares[row] = dot(moves[row], vector) / curvatures[row]
       vector = vector - shares[row] * changes[row]
     end
-    vector = vector * scale
-    for pair = oldest, count do
+    vector = vector * curvature.scale
+    for pair = oldest, curvature.count do
       local row = (pair - 1) % history + 1
       vector = vector + (shares[row] - dot(changes[row], vector) / curvatures[row]) * moves[row]
     end
     return vector
   end
   function curvature.update(move)
-    local row = count % history + 1
+    local row = curvature.count % history + 1
     moves[row], changes[row], curvatures[row] = move.s, move.y, move.ys
-    count, scale = count + 1, move.ys / dot(move.y, move.y)
+    curvature.count, curvature.scale = curvature.count + 1, move.ys / dot(move.y, move.y)
     return curvature.times(move.gradient)
   end
   return curvature
@@ -72,15 +73,17 @@ local function self_scaled(size)
   local matrix = core.zeros({ size, size }, "f64"):keep()
   local left, right =
     core.zeros({ PENDING_COLUMNS, size }, "f64"):keep(), core.zeros({ PENDING_COLUMNS, size }, "f64"):keep()
-  local pending, scale = 0, 1
-  local curvature = {}
+  local curvature = { matrix, left, right }
   function curvature.reset()
     matrix:set(0):flatten():set({ 1, -1, size + 1 }, 1)
-    pending, scale = 0, 1
+    curvature.pending, curvature.scale = 0, 1
   end
   function curvature.times(vector)
-    return scale
-      * (matrix:matmul(vector) + right:narrow(1, 1, pending):matmul(vector):matmul(left:narrow(1, 1, pending)))
+    return curvature.scale
+      * (
+        matrix:matmul(vector)
+        + right:narrow(1, 1, curvature.pending):matmul(vector):matmul(left:narrow(1, 1, curvature.pending))
+      )
   end
   function curvature.update(move)
     local product = curvature.times(move.gradient)
@@ -92,14 +95,14 @@ local function self_scaled(size)
     end
     local v = move.s / move.ys - hy / yhy
     for _, term in ipairs { { hy, -1 / yhy }, { v, phi * yhy }, { move.s, tau / move.ys } } do
-      pending = pending + 1
-      left[pending], right[pending] = term[1], term[1] * (term[2] / scale)
+      curvature.pending = curvature.pending + 1
+      left[curvature.pending], right[curvature.pending] = term[1], term[1] * (term[2] / curvature.scale)
       product = product + term[1] * (term[2] * dot(term[1], move.gradient))
     end
-    scale = scale / tau
-    if pending + 3 > PENDING_COLUMNS then
-      matrix:set(left:narrow(1, 1, pending):transpose():matmul(right:narrow(1, 1, pending), matrix))
-      pending = 0
+    curvature.scale = curvature.scale / tau
+    if curvature.pending + 3 > PENDING_COLUMNS then
+      matrix:set(left:narrow(1, 1, curvature.pending):transpose():matmul(right:narrow(1, 1, curvature.pending), matrix))
+      curvature.pending = 0
     end
     return product / tau
   end

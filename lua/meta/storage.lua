@@ -1,0 +1,19 @@
+---@meta
+-- The core's functions for stored data, run folders and training on several ranks.
+
+---@class weft.Core
+---@field checksum fun(parts: (string|weft.Tensor)[]): integer
+---@field bytes_to_tensor fun(bytes: string): weft.Tensor
+---@field hash_text fun(text: string): string
+---@field hash_file fun(path: string): string
+---@field file_stamp fun(path: string): integer?, string?
+---@field copy_mapped fun(path: string, offsets: integer[], tensors: weft.Tensor[])
+---@field lock_folder fun(path: string): boolean
+---@field unlock_folder fun()
+---@field remove_folder fun(path: string)
+---@field absolute_path fun(path: string): string?
+---@field connect_ranks fun(link: userdata)
+---@field discard_output fun()
+---@field sum_over_ranks fun(values: weft.Tensor): weft.Tensor
+---@field share_batch fun(shared: boolean)
+---@field observe fun(observer?: fun(name: string, argument_count: integer, ...: any))
