@@ -59,6 +59,31 @@ describe("rtm.read_runs", function()
     fails("cannot name a run", rtm.write_runs, support.folder(), runs:subset({ 1 }):with { name = { "=cmd" } })
   end)
 
+  it("takes the viscosity from a temperature, on the rig's curve", function()
+    local given, folder = support.small_rig(), folder_with "run,pressure_pa,temperature_c\na,1e5,20\nb,1e5,35\n"
+    fails("has no fluid.viscosity_curve", read, folder, false)
+    given.fluid.viscosity_curve = { { 10, 0.2 }, { 30, 0.1 }, { 40, 0.08 } }
+    near({ 0.15, 0.09 }, rtm.read_runs(folder, { rig = given, labels = false }).viscosity, 1e-7)
+    given.fluid.viscosity_curve[3] = nil
+    fails("runs.csv:3: 35 °C is outside", rtm.read_runs, folder, { rig = given, labels = false })
+  end)
+
+  it("turns times under a logged pressure into times at a constant one", function()
+    local folder = folder_with "run,pressure_pa,pressure_log,viscosity_pa_s\na,1e5,ramp.csv,0.1\nb,,ramp.csv,0.1\n"
+    support.write(folder .. "/ramp.csv", "Time (s);Pressure (bar)\n0;0\n7;0\n7,5;1\n8;2\n")
+    local runs, time = read(folder, false), 10.5 / 20 -- the pressure is 2 bar/s times the time since its rise
+    near({ 0 / 0, math.huge, time ^ 2 }, runs.arrival[1][1]:slice { 1, 3 }, 1e-6)
+    near({ 1e5 * time, time }, { runs.pressure[2], runs.arrival:get(2, 1, 3) }, 1e-6)
+    for log, message in pairs {
+      ["time_s,pressure_pa\n0,1e5\n0.1,1e5\n"] = "ends after 0.1 s",
+      ["time_s,pressure\n0,1\n1,1\n"] = "pressure with its unit",
+      ["time_s,pressure_kpa\n0,90\n2,90\n1,90\n"] = "ramp.csv:4: the time goes backwards",
+    } do
+      support.write(folder .. "/ramp.csv", log)
+      fails(message, read, folder, false)
+    end
+  end)
+
   it("names what is wrong", function()
     for sheet, message in pairs {
       ["run,pressure_pa\na,1\n"] = "needs the column viscosity_pa_s",

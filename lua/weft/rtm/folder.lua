@@ -1,9 +1,12 @@
--- A folder of laboratory runs: runs.csv, and an arrival image for each run. docs/rtm.md gives the layout.
+-- A folder of laboratory runs: runs.csv, and an arrival image or footage for each run.
+-- docs/rtm.md and docs/camera.md give the layout.
 local check = require "weft.check"
 local core = require "weft.native"
 local csv = require "weft.csv"
 local files = require "weft.files"
+local footage = require "weft.rtm.camera.footage"
 local layup = require "weft.rtm.layup"
+local read_pressure = require("weft.rtm.inlet_pressure").read
 local read_rig = require("weft.rtm.rig").read
 local read_table = require "weft.read.table"
 local set = require "weft.data.set"
@@ -14,12 +17,18 @@ local ops = core.ops
 local folder = {}
 
 local HIDDEN, DRY = 0, 65535
+local HEADER = "run,origin,pressure_pa,viscosity_pa_s"
 local UNIT_MISTAKE = 30 -- a value this many times off the rig's range
 local ORIGINS = { "measured", "synthetic" }
 folder.UNSTATED_ORIGIN = "not stated as measured or synthetic"
 
 -- Each is { column, field, factor to SI, rule }.
 local RUN_COLUMNS = { { "pressure_pa", "pressure", 1, "positive" }, { "viscosity_pa_s", "viscosity", 1, "positive" } }
+local CONDITION_COLUMNS = {
+  { "temperature_c", "temperature", 1, "number" },
+  { "fps", "fps", 1, "positive" },
+  { "start_s", "start", 1, "number" },
+}
 local BASE_COLUMNS =
   { { "vf", "vf", 1, "fraction" }, { "kx_m2", "kx", 1, "permeability" }, { "ky_m2", "ky", 1, "permeability" } }
 local PATCH_COLUMNS = {
@@ -55,45 +64,52 @@ local function row_readers(sheet)
 end
 
 ---A misspelt label column would otherwise be replaced by the fabric law, or drop a patch, without a word.
-local function check_column_names(sheet)
-  local known = { "run", "origin", "mask", "patch_shape" }
-  for _, columns in ipairs { RUN_COLUMNS, BASE_COLUMNS, PATCH_COLUMNS } do
+local function check_column_names(sheet, with_labels)
+  local known = { "run", "origin", "mask", "patch_shape", "pressure_log" }
+  for _, columns in ipairs { RUN_COLUMNS, CONDITION_COLUMNS, BASE_COLUMNS, PATCH_COLUMNS } do
     for _, column in ipairs(columns) do
       known[#known + 1] = column[1]
     end
   end
-  sheet:refuse_near_misses(known, { "patch", "kx", "ky" })
+  for _, names in ipairs { { "run" }, { "pressure_pa", "pressure_log" }, { "viscosity_pa_s", "temperature_c" } } do
+    if not (sheet:find(names[1]) or names[2] and sheet:find(names[2])) then
+      check.fail_in_file(
+        "%s needs the column %s, but has %s",
+        sheet.path,
+        table.concat(names, " or "),
+        table.concat(sheet.names, ", ")
+      )
+    end
+  end
+  sheet:refuse_near_misses(known, with_labels and { "patch", "kx", "ky" } or {})
 end
 
-local function merge_row(run, fields, place)
+local function merge_row(run, part, fields, place)
   for name, value in pairs(fields) do
-    if run.plan[name] ~= nil and run.plan[name] ~= value then
+    if run[part][name] ~= nil and run[part][name] ~= value then
       check.fail_in_file("%s: run %s is also on an earlier row, with another %s", place, run.name, name)
     end
-    run.plan[name] = value
+    run[part][name] = value
   end
 end
 
 ---One entry for each run, in the order of their first rows. Further rows of a run add patches.
 local function read_plans(sheet, with_labels)
-  for _, name in ipairs { "run", "pressure_pa", "viscosity_pa_s" } do
-    if not sheet:find(name) then
-      check.fail_in_file("%s needs the column %s, but has %s", sheet.path, name, table.concat(sheet.names, ", "))
-    end
-  end
   local runs, by_name, read_numbers, read_text = {}, {}, row_readers(sheet)
   for row = 1, #sheet.values do
     local place = sheet:place(row)
     local name = read_text(row, "run") or check.fail_in_file("%s: the run has no name", place)
     if not by_name[name] then
-      by_name[name] = { name = name, place = place, plan = { patches = {} } }
+      by_name[name] = { name = name, place = place, plan = { patches = {} }, conditions = {} }
       runs[#runs + 1] = by_name[name]
     end
     local run, origin = by_name[name], read_text(row, "origin")
-    merge_row(run, read_numbers(row, RUN_COLUMNS), place)
+    merge_row(run, "plan", read_numbers(row, RUN_COLUMNS), place)
+    merge_row(run, "conditions", read_numbers(row, CONDITION_COLUMNS), place)
+    merge_row(run, "conditions", { pressure_log = read_text(row, "pressure_log") }, place)
     run.origin = origin and check.value(place, "origin", origin:lower(), { ORIGINS }) or run.origin
     if with_labels then
-      merge_row(run, read_numbers(row, BASE_COLUMNS), place)
+      merge_row(run, "plan", read_numbers(row, BASE_COLUMNS), place)
       run.mask = read_text(row, "mask") or run.mask
       local patch, shape = read_numbers(row, PATCH_COLUMNS), read_text(row, "patch_shape")
       patch.shape = shape and shape:lower()
@@ -200,32 +216,73 @@ local function check_units(run, rig)
   end
 end
 
----Reads a folder of runs. With `labels = false`, runs.csv needs only each run's name, pressure and viscosity.
+---The frame in which each pixel is first wet, where frame k is taken at k / `frame_rate`.
+local function frame_numbers(arrival, frame_rate)
+  return (arrival * frame_rate):ceil():maximum(1)
+end
+
+---A run's pressure log, and its viscosity if it gives a temperature.
+local function read_conditions(run, path, rig)
+  local plan, given = run.plan, run.conditions
+  if not plan.viscosity and given.temperature then
+    plan.viscosity = check.within(run.place, rig.viscosity, rig, given.temperature)
+  elseif not plan.viscosity then
+    check.fail_in_file("%s: run %s has neither viscosity_pa_s nor temperature_c", run.place, run.name)
+  end
+  if not plan.pressure and not given.pressure_log then
+    check.fail_in_file("%s: run %s has neither pressure_pa nor pressure_log", run.place, run.name)
+  end
+  return given.pressure_log and read_pressure(files.join(path, given.pressure_log))
+end
+
+---The run's arrival times, and its footage if they come from there. With a frame rate, footage goes before an image.
+local function read_front(run, path, options)
+  local name, given, rig = run.name:gsub("%.png$", ""), run.conditions, options.rig
+  local image, fps = files.join(path, name .. ".png"), given.fps or options.fps
+  local source = (fps or not files.kind(image)) and footage.find(path, name)
+  if source then
+    local clip = footage.read(source, { rig = rig, fps = fps, start = given.start, pressure = options.pressure })
+    clip.name = run.name
+    -- Models learn from the time steps of the rig's camera, so footage gets the same steps.
+    return (frame_numbers(clip.arrival, rig.camera.frame_rate) - 0.5) / rig.camera.frame_rate, clip
+  elseif not files.kind(image) then
+    check.fail_in_file("%s: found no %s, and no folder of photographs or video of that name", run.place, image)
+  end
+  return read_arrival(image, rig)
+end
+
+---@class weft.ReadRunsOptions
+---@field rig? weft.Rig|string
+---@field labels? boolean false if runs.csv gives only each run's name, pressure and viscosity
+---@field origin? "measured"|"synthetic" for runs that do not say
+---@field fps? number frames taken each second, for photographs without time stamps and for time-lapse video
+
+---Reads a folder of runs. Each is an arrival image, a folder of photographs or a video.
+---`info.footage` holds the weft.Footage of the latter two, by name.
 ---@param path string
----@param options? { rig?: weft.Rig|string, labels?: boolean, origin?: "measured"|"synthetic", fps?: number }
+---@param options? weft.ReadRunsOptions
 ---@return weft.DataSet
 function folder.read(path, options)
   options = check.options(
     "rtm.read_runs",
     options,
-    { rig = "any?", labels = { "flag", true }, origin = "text?", fps = "positive?" }
+    { rig = "any?", labels = { "flag", true }, origin = "text?", fps = { "positive?", unit = "1/s" } }
   )
   if files.kind(check.value("rtm.read_runs", "the folder", path, "text")) ~= "folder" then
     check.fail_in_file("%s is not a folder; expected one with runs.csv and an image for each run", path)
   end
   local rig, sheet = read_rig(options.rig), read_table(files.join(path, "runs.csv"))
-  if options.labels then
-    check_column_names(sheet)
-  end
+  check_column_names(sheet, options.labels)
   local runs, rows, columns = read_plans(sheet, options.labels), rig:grid()
-  local fields = { name = {}, arrival = core.zeros({ #runs, rows, columns }, "f32") }
+  local fields, clips = { name = {}, arrival = core.zeros({ #runs, rows, columns }, "f32") }, {}
   local origin = options.origin and check.value("rtm.read_runs", "origin", options.origin, { ORIGINS })
   local plans = util.map(runs, function(run, position)
-    for _, column in ipairs(RUN_COLUMNS) do
-      check.value(run.place, column[1], run.plan[column[2]], column[4])
+    local log = read_conditions(run, path, rig)
+    local arrival, clip = core.scope(read_front, run, path, { rig = rig, fps = options.fps, pressure = log })
+    if log then
+      arrival, run.plan.pressure = log:steady(arrival, run.plan.pressure)
     end
-    fields.name[position] = run.name
-    fields.arrival[position] = core.scope(read_arrival, files.join(path, run.name:gsub("%.png$", "") .. ".png"), rig)
+    fields.name[position], fields.arrival[position], clips[run.name] = run.name, arrival, clip
     run.origin = run.origin or origin or folder.UNSTATED_ORIGIN
     check_units(run, rig)
     return run.plan
@@ -233,7 +290,15 @@ function folder.read(path, options)
   if options.labels then
     add_labels(fields, runs, path, rig)
   end
-  return simulate.run_set(plans, fields, { rig = rig, origin = set.origin_of(runs) })
+  return simulate.run_set(plans, fields, { rig = rig, origin = set.origin_of(runs), footage = next(clips) and clips })
+end
+
+local function image_of(name, arrival, frame_rate)
+  local frame = frame_numbers(arrival, frame_rate)
+  if frame:ge(DRY):both(frame:is_finite()):any() then
+    check.fail("run %s lasts over %d frames; lower the rig's frame rate", name, DRY - 1)
+  end
+  return frame:to "u16" -- NaN becomes HIDDEN, and infinity DRY
 end
 
 local function csv_text(text)
@@ -250,12 +315,7 @@ local function rows_of(runs, position, save)
   local name, plan = runs.name[position], runs.layup and runs.layup[position]
   local origin = (runs.info.origin == "measured" or runs.info.origin == "synthetic") and runs.info.origin or ""
   local start = ("%s,%s,%.9g,%.9g"):format(csv_text(name), origin, runs.pressure[position], runs.viscosity[position])
-  local arrival = runs.arrival[position]
-  local frame = (arrival * runs.info.rig.camera.frame_rate):ceil():maximum(1)
-  if frame:ge(DRY):both(frame:is_finite()):any() then
-    check.fail("rtm.write_runs: run %s lasts over %d frames; lower the rig's frame rate", name, DRY - 1)
-  end
-  save(name .. ".png", frame:to "u16") -- NaN becomes HIDDEN, and infinity DRY
+  save(name .. ".png", image_of(name, runs.arrival[position], runs.info.rig.camera.frame_rate))
   if not plan then
     return start
   end
@@ -286,28 +346,47 @@ local function rows_of(runs, position, save)
   return table.concat(rows, "\n")
 end
 
----Writes runs as a folder that `rtm.read_runs` reads. It refuses a folder that already holds runs.
----@param path string
----@param runs weft.DataSet
-function folder.write(path, runs)
+---Writes runs.csv from the header and from what `rows(position, save)` gives for each run, which saves its images.
+local function write_folder(path, header, count, rows)
   local sheet = files.join(check.value("rtm.write_runs", "the folder", path, "text"), "runs.csv")
   if files.kind(sheet) then
     check.fail("rtm.write_runs: %s already holds runs", path)
   end
   core.make_folder(path)
-  local labels = ",vf,kx_m2,ky_m2,patch_shape,patch_x_mm,patch_y_mm,patch_width_mm,patch_height_mm,"
-    .. "patch_vf,patch_kx_m2,patch_ky_m2,mask"
-  local lines = { "run,origin,pressure_pa,viscosity_pa_s" .. (runs.layup and labels or "") }
+  local lines = { header }
   local function save(name, image)
     if files.kind(files.join(path, name)) then
       check.fail("rtm.write_runs: %s already exists; do two runs have the same name?", files.join(path, name))
     end
     files.save(files.join(path, name), image)
   end
-  for position = 1, runs:size() do
-    lines[position + 1] = core.scope(rows_of, runs, position, save)
+  for position = 1, count do
+    lines[position + 1] = core.scope(rows, position, save)
   end
   files.write_text(sheet, table.concat(lines, "\n") .. "\n")
+end
+
+---Writes runs as a folder that `rtm.read_runs` reads. It refuses a folder that already holds runs.
+---@param path string
+---@param runs weft.DataSet
+function folder.write(path, runs)
+  local labels = ",vf,kx_m2,ky_m2,patch_shape,patch_x_mm,patch_y_mm,patch_width_mm,patch_height_mm,"
+    .. "patch_vf,patch_kx_m2,patch_ky_m2,mask"
+  write_folder(path, HEADER .. (runs.layup and labels or ""), runs:size(), function(position, save)
+    return rows_of(runs, position, save)
+  end)
+end
+
+---Writes footage as a folder of runs, whose runs.csv leaves the pressures and viscosities for the user to enter.
+---@param path string
+---@param clips weft.Footage[]
+function folder.write_footage(path, clips)
+  write_folder(path, HEADER, #check.value("rtm.write_footage", "the footage", clips, "list"), function(position, save)
+    local clip = clips[position]
+    local row = csv_text(clip.name) .. ",,,"
+    save(clip.name .. ".png", image_of(clip.name, clip.arrival, clip.frame_rate))
+    return row
+  end)
 end
 
 return folder

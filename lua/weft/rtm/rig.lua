@@ -25,6 +25,8 @@ local SECTIONS = {
     frame_rate = { "positive", unit = "1/s" },
     stop_at_fill = { "share", 1 },
     hidden = { "list", {} },
+    corners = "list?",
+    distortion = "list?",
   },
   fabric = {
     vf = "positive_range",
@@ -35,7 +37,7 @@ local SECTIONS = {
     k2_decay = "size",
     angle = { "number", 0, unit = "degrees" },
   },
-  fluid = { viscosity = { "positive_range", unit = "Pa s" } },
+  fluid = { viscosity = { "positive_range", unit = "Pa s" }, viscosity_curve = "list?" },
 }
 local BOX = { x = { "number", unit = "m" }, y = { "number", unit = "m" }, width = LENGTH, height = LENGTH }
 
@@ -49,13 +51,21 @@ local BOX = { x = { "number", unit = "m" }, y = { "number", unit = "m" }, width 
 ---@field k2_decay number
 ---@field angle number of k1, in degrees from x towards y
 
+---@class weft.RigCamera
+---@field pixel number of the arrival map, in m
+---@field frame_rate number in which arrival images count
+---@field stop_at_fill number
+---@field hidden table[]
+---@field corners? number[][] of the preform in the photographs, in pixels
+---@field distortion? number[] of the lens: k1 and k2
+
 ---@class weft.Rig
 ---@field name string
 ---@field plate { width: number, height: number, cavity: number }
 ---@field inlet { x?: number, y?: number, radius?: number, edge?: string, pressure: number[] }
----@field camera { pixel: number, frame_rate: number, stop_at_fill: number, hidden: table[] }
+---@field camera weft.RigCamera
 ---@field fabric weft.FabricLaw
----@field fluid { viscosity: number[] }
+---@field fluid { viscosity: number[], viscosity_curve?: number[][] }
 ---@field patches table<string, number[]> the ranges that campaigns draw from
 ---@field scoring { scale: number[], windows?: number[][] }
 local Rig = {}
@@ -113,6 +123,39 @@ function Rig:hidden()
     mask = mask:either((x - box.x):abs():lt(box.width / 2):both((y - box.y):abs():lt(box.height / 2)))
   end
   return mask
+end
+
+---The share {rows, columns} of each pixel that is wet at the start. Along an inlet edge, it is one half.
+---@return weft.Tensor
+function Rig:inlet_pixels()
+  local x, y = self:coordinates()
+  local inlet = self.inlet
+  if inlet.radius then
+    local distance = ((x - inlet.x):square() + (y - inlet.y):square()):sqrt()
+    return ((inlet.radius - distance) / self.camera.pixel + 0.5):clamp(0, 1)
+  end
+  local inwards = ({ left = x, right = -x, top = y, bottom = -y })[inlet.edge]
+  return inwards:eq(inwards:min()):to("f64"):expand(self:grid()) / 2
+end
+
+---The fluid's viscosity in Pa s, interpolated on its curve.
+---@param temperature number in °C
+---@return number
+function Rig:viscosity(temperature)
+  local curve = self.fluid.viscosity_curve
+    or check.fail("the rig (%s) has no fluid.viscosity_curve, so a temperature gives no viscosity", self.name)
+  for row = 2, #curve do
+    local cold, warm = curve[row - 1], curve[row]
+    if cold[1] <= temperature and temperature <= warm[1] then
+      return cold[2] + (warm[2] - cold[2]) * (temperature - cold[1]) / (warm[1] - cold[1])
+    end
+  end
+  return check.fail(
+    "%g °C is outside the rig's viscosity_curve, from %g to %g °C",
+    temperature,
+    curve[1][1],
+    curve[#curve][1]
+  )
 end
 
 ---Whether a run mirrored in x or in y is also a run of this rig.
@@ -174,6 +217,41 @@ local function check_geometry(self, where)
   check.value(where .. ": camera", "stop_at_fill", self.camera.stop_at_fill, "positive")
 end
 
+local function check_pair(where, name, pair, form)
+  if type(pair) ~= "table" or #pair ~= 2 or not (util.is_finite(pair[1]) and util.is_finite(pair[2])) then
+    check.fail("%s: %s must be %s, got %s", where, name, form, check.describe(pair))
+  end
+end
+
+local function check_optics(camera, where)
+  if camera.distortion then
+    check_pair(where, "distortion", camera.distortion, "[k1, k2]")
+    if math.abs(camera.distortion[1]) + math.abs(camera.distortion[2]) > 0.5 then
+      check.fail("%s: the distortion is too strong; its radius is 1 at the picture's corners", where)
+    end
+  end
+  local corners = camera.corners or {}
+  for number = 1, camera.corners and math.max(#corners, 4) or 0 do
+    check_pair(where, "corner " .. number, corners[number], "[x, y] in pixels")
+  end
+  for number, a in ipairs(corners) do
+    local b, c = corners[number % #corners + 1], corners[(number + 1) % #corners + 1]
+    if #corners ~= 4 or (b[1] - a[1]) * (c[2] - b[2]) <= (b[2] - a[2]) * (c[1] - b[1]) then
+      check.fail("%s: corners must be the plate's top left, top right, bottom right and bottom left, in turn", where)
+    end
+  end
+end
+
+local function check_viscosity_curve(curve, where)
+  for row = 1, math.max(#curve, 2) do
+    check_pair(where, "row " .. row, curve[row], "[°C, Pa s]")
+    check.value(where, "viscosity " .. row, curve[row][2], { "positive", unit = "Pa s" })
+    if row > 1 and curve[row][1] <= curve[row - 1][1] then
+      check.fail("%s: the temperatures must ascend, but %g follows %g", where, curve[row][1], curve[row - 1][1])
+    end
+  end
+end
+
 local function read_patches(self, where)
   local width, height, vf = self.plate.width, self.plate.height, self.fabric.vf
   self.patches = check.options(where .. ": patches", self.patches, {
@@ -218,6 +296,10 @@ local function from_fields(fields, where)
     self[name] = check.options(where .. ": " .. name, self[name], SECTIONS[name])
   end
   check_geometry(self, where)
+  check_optics(self.camera, where .. ": camera")
+  if self.fluid.viscosity_curve then
+    check_viscosity_curve(self.fluid.viscosity_curve, where .. ": fluid: viscosity_curve")
+  end
   read_patches(self, where)
   read_scoring(self, where)
   return self
