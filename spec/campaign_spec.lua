@@ -117,6 +117,19 @@ describe("campaigns", function()
     assert.is_true(campaign({ seed = 2 }).arrival:gt(alone.arrival):any())
   end)
 
+  it("are the same when stored in shards", function()
+    local tiny = util.merge(support.small_rig(), { camera = { pixel = 0.009, frame_rate = 20 } })
+    local options = { rig = rtm.rig(tiny), count = 258, irregular_frames = 9, patches = 1 }
+    local stored = util.merge(options, { store = support.folder() })
+    local last = { 1, 256, 257, 258 }
+    local expected, found = campaign(options):batch(last), campaign(stored):batch(last)
+    assert.same({ expected.name, expected.layup }, { found.name, found.layup })
+    for _, name in ipairs { "arrival", "region", "properties", "pressure" } do
+      near(expected[name], found[name], 0)
+    end
+    fails("holds a campaign with other parameters", campaign, util.merge(stored, { seed = 2 }))
+  end)
+
   it("label each kind of ply through the fabric law", function()
     for plies, vf_range in pairs { added = { 0.56, 0.65 }, missing = { 0.31, 0.39 }, turned = { 0.44, 0.46 } } do
       local runs = campaign { count = 6, plies = plies, patches = 1, crossed = 1, shapes = "circle" }

@@ -20,9 +20,10 @@ local p, run = weft.recipe({
 local rig, lab, test = rtm.laboratory(p)
 assert(lab:size() >= p.runs, ("runs=%d is more than the %d laboratory runs to learn from"):format(p.runs, lab:size()))
 local pretrained = p.pretrained and rtm.load_pretrained(p, rig) or rtm.new_model(p, rig)
-local simulated = rtm.campaign { rig = rig, count = p.simulations or p.pretrained and 300 or 1200 }
+local count = p.simulations or p.pretrained and 300 or 1200
+local simulated = rtm.campaign { rig = rig, count = count, store = run:store "simulations" }
 if not p.pretrained then
-  rtm.fit(pretrained, simulated, { epochs = p.epochs, progress = "training on simulations" })
+  rtm.fit(pretrained, simulated, { epochs = p.epochs, run = run, progress = "training on simulations" })
 end
 nn.save(run:path "pretrained.safetensors", pretrained)
 
@@ -30,11 +31,12 @@ local results = rtm.results():add("Simulation alone", rtm.evaluate(pretrained, t
 local tuned, tuned_scores
 for seed = 1, p.seeds do
   local few, label = lab:sample(p.runs), ("seed %d: "):format(seed)
-  local scratch = rtm.fit(rtm.new_model(p, rig), few, { steps = p.scratch_steps, progress = label .. "from scratch" })
+  local scratch = rtm.new_model(p, rig)
+  rtm.fit(scratch, few, { steps = p.scratch_steps, run = run, progress = label .. "from scratch" })
   results:add("Laboratory alone", rtm.evaluate(scratch, test), p.runs)
 
   tuned = nn.load(run:path "pretrained.safetensors")
-  rtm.fit(tuned, few, { epochs = p.tune_epochs, replay = simulated, progress = label .. "fine-tuning" })
+  rtm.fit(tuned, few, { epochs = p.tune_epochs, replay = simulated, run = run, progress = label .. "fine-tuning" })
   tuned_scores = rtm.evaluate(tuned, test)
   results:add("Fine-tuned", tuned_scores, p.runs)
 end

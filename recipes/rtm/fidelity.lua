@@ -23,8 +23,8 @@ local rig, lab, test = rtm.laboratory(p)
 assert(lab:size() >= p.runs, ("runs=%d is more than the %d laboratory runs to learn from"):format(p.runs, lab:size()))
 local sets = {}
 for number, name in ipairs(p.sets) do
-  local preset = name ~= "default" and name or nil
-  sets[number] = rtm.campaign { rig = rig, preset = preset, count = p.simulations, seed = p.seed, progress = name }
+  local preset, store = name ~= "default" and name or nil, run:store(tostring(name))
+  sets[number] = rtm.campaign { rig = rig, preset = preset, count = p.simulations, seed = p.seed, store = store }
 end
 
 local results, shown, examples = rtm.results(), test:sample(3), {}
@@ -36,9 +36,9 @@ for number, name in ipairs(p.sets) do
       results:add(stage, rtm.evaluate(model, test), runs)
       examples[#examples + 1] = seed == 1 and { stage, rtm.predict(model, shown) } or nil
     end
-    rtm.fit(model, sets[number], { epochs = p.epochs, progress = label .. "training on simulations" })
+    rtm.fit(model, sets[number], { epochs = p.epochs, run = run, progress = label .. "training on simulations" })
     record(name .. " alone")
-    rtm.fit(model, few, { epochs = p.tune_epochs, replay = sets[number], progress = label .. "fine-tuning" })
+    rtm.fit(model, few, { epochs = p.tune_epochs, replay = sets[number], run = run, progress = label .. "fine-tuning" })
     record(name .. " fine-tuned", p.runs)
   end
 end

@@ -20,9 +20,10 @@ local p, run = weft.recipe({
 local rig, lab, test = rtm.laboratory(p)
 local sizes = rtm.study_sizes(p.sizes, lab)
 local pretrained = p.pretrained and rtm.load_pretrained(p, rig) or rtm.new_model(p, rig)
-local simulated = rtm.campaign { rig = rig, count = p.simulations or p.pretrained and 300 or 1200 }
+local count = p.simulations or p.pretrained and 300 or 1200
+local simulated = rtm.campaign { rig = rig, count = count, store = run:store "simulations" }
 if not p.pretrained then
-  rtm.fit(pretrained, simulated, { epochs = p.epochs, progress = "training on simulations" })
+  rtm.fit(pretrained, simulated, { epochs = p.epochs, run = run, progress = "training on simulations" })
 end
 nn.save(run:path "pretrained.safetensors", pretrained)
 
@@ -32,11 +33,11 @@ for seed = 1, p.seeds do
   for _, size in ipairs(sizes) do
     local some, label = lab:subset(order:slice { 1, size }), ("seed %d, %d runs: "):format(seed, size)
     local scratch = rtm.new_model(p, rig)
-    rtm.fit(scratch, some, { steps = p.scratch_steps, progress = label .. "from scratch" })
+    rtm.fit(scratch, some, { steps = p.scratch_steps, run = run, progress = label .. "from scratch" })
     results:add("From scratch", rtm.evaluate(scratch, test), size)
 
     local tuned = nn.load(run:path "pretrained.safetensors")
-    rtm.fit(tuned, some, { epochs = p.tune_epochs, replay = simulated, progress = label .. "fine-tuning" })
+    rtm.fit(tuned, some, { epochs = p.tune_epochs, replay = simulated, run = run, progress = label .. "fine-tuning" })
     results:add("Pre-trained", rtm.evaluate(tuned, test), size)
   end
 end

@@ -15,7 +15,8 @@ local p, run = weft.recipe({
 -- The laboratory's data comes first, so that a mistake in it shows at once.
 local rig, lab, test = rtm.laboratory(p)
 local model, guess = rtm.new_model(p, rig), { guess = rtm.typical_patch(lab) }
-local simulated, simulated_validation = rtm.campaign({ rig = rig, count = p.simulations }):split { 0.97, 0.03 }
+local campaign = rtm.campaign { rig = rig, count = p.simulations, store = run:store "simulations" }
+local simulated, simulated_validation = campaign:split { 0.97, 0.03 }
 
 local function fit(stage)
   local history = weft.train {
@@ -29,6 +30,7 @@ local function fit(stage)
     epochs = stage.epochs,
     batch_size = model.batch_size,
     progress = stage.name,
+    checkpoint = run:checkpoint(stage.name),
   }
   nn.save(run:path(stage.file), model)
   return rtm.evaluate(model, test, guess), weft.plot.history(history, { title = stage.name })

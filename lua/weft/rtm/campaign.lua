@@ -1,6 +1,7 @@
 -- Campaigns of random preforms.
 local check = require "weft.check"
 local core = require "weft.native"
+local generate = require("weft.data.store").generate
 local layup = require "weft.rtm.layup"
 local paper_sets = require "weft.rtm.paper_sets"
 local random = require "weft.random"
@@ -27,6 +28,7 @@ local PLACEMENT_TRIES = 200
 ---@field gap_permeability? number|number[] over the base fabric's major permeability, drawn on a log scale
 ---@field effects? weft.Effects
 ---@field irregular_frames? integer so many frames at random times, in place of the camera's steady rate
+---@field store? string|weft.Store a folder that keeps the runs, which are then read from it batch by batch
 ---@field progress? string|false
 
 local RULES = {
@@ -52,6 +54,7 @@ local RULES = {
   },
   irregular_frames = "count?",
   preset = "text?",
+  store = "any?",
   progress = { "any", "simulating" },
 }
 
@@ -149,30 +152,50 @@ function campaign.run(options)
     options = paper_sets.apply(options)
   end
   options = check.options("rtm.campaign", options, RULES)
-  local rig, generator, layups = read_rig(options.rig), random.for_seed(options.seed), {}
+  local rig, generator = read_rig(options.rig), random.for_seed(options.seed)
+  local key = generator:next_key()
+  local function make(first, count, progress)
+    local layups = {}
+    for run = 1, count do
+      layups[run] = draw_layup(rig, options, generator:fork(first + run - 1))
+    end
+    local runs = simulate.layups {
+      rig = rig,
+      layups = layups,
+      effects = options.effects,
+      seed = key,
+      first = first,
+      progress = progress,
+    }
+    for run = 1, options.irregular_frames and count or 0 do
+      local frames = generator:fork(first + run - 1):fork "frames"
+      core.scope(film_irregularly, runs.arrival[run], options.irregular_frames, frames)
+    end
+    return runs
+  end
+
+  if options.store then
+    local settings = util.merge(options, { rig = rig, seed = key })
+    settings.store, settings.progress = nil, nil
+    return generate {
+      store = options.store,
+      count = options.count,
+      make = make,
+      settings = settings,
+      info = { rig = rig, origin = "synthetic" },
+      progress = options.progress,
+    }
+  end
   local rows, columns = rig:grid()
   if 5 * options.count * rows * columns > core.memory().limit then
     check.fail(
-      "rtm.campaign: %.15g runs of %d x %d pixels do not fit this machine's memory",
+      "rtm.campaign: %.15g runs of %d x %d pixels do not fit this machine's memory; name a folder as `store`",
       options.count,
       columns,
       rows
     )
   end
-  for run = 1, options.count do
-    layups[run] = draw_layup(rig, options, generator:fork(run))
-  end
-  local runs = simulate.layups {
-    rig = rig,
-    layups = layups,
-    effects = options.effects,
-    seed = generator:next_key(),
-    progress = options.progress,
-  }
-  for run = 1, options.irregular_frames and options.count or 0 do
-    core.scope(film_irregularly, runs.arrival[run], options.irregular_frames, generator:fork(run):fork "frames")
-  end
-  return runs
+  return make(1, options.count, options.progress)
 end
 
 local LABORATORY = {

@@ -34,16 +34,17 @@ end
 local function check_runs(where, model, runs)
   if type(model) ~= "table" or not model.rig then
     check.fail("%s: expected a model of property maps, such as rtm.unet", where)
-  elseif not set.is_set(runs) or not runs.arrival or runs:size() == 0 then
+  elseif not set.is_set(runs) or runs:size() == 0 or not runs:batch({ 1 }).arrival then
     check.fail("%s: expected runs, from rtm.read_runs or rtm.campaign", where)
   end
   local rows, columns = model.rig:grid()
-  if runs.arrival:size(2) ~= rows or runs.arrival:size(3) ~= columns then
+  local arrival = runs:batch({ 1 }).arrival -- a stored set stays on disk
+  if arrival:size(2) ~= rows or arrival:size(3) ~= columns then
     check.fail(
       "%s: the runs are %d x %d pixels, but the model is for the rig %s",
       where,
-      runs.arrival:size(3),
-      runs.arrival:size(2),
+      arrival:size(3),
+      arrival:size(2),
       tostring(model.rig)
     )
   end

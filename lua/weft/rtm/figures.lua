@@ -103,7 +103,26 @@ function figures.side_by_side(runs, answers)
   return plot.panels(panels)
 end
 
----Adds the best, the median and the worst run by IoU to a report.
+local FILL_FRAMES = 16
+
+local function add_fill(report, runs, position)
+  local arrival = runs.arrival[position]
+  local style = {
+    unit = "arrival (s)",
+    width = 320,
+    missing = "hidden or dry",
+    overlays = { { mask = runs.region[position]:gt(0), label = "labelled patch" } },
+  }
+  report:sequence {
+    times = (core.count_up(FILL_FRAMES) + 1) * (arrival:masked(arrival:is_finite()):max():item() / FILL_FRAMES),
+    caption = "The flow front of this run.",
+    draw = function(time)
+      return plate_map(runs.info.rig, arrival, util.merge(style, { up_to = time }))
+    end,
+  }
+end
+
+---Adds the best, the median and the worst run by IoU to a report, and the filling of the median one.
 ---@param report weft.Report
 ---@param model weft.Layer
 ---@param runs weft.DataSet
@@ -129,6 +148,9 @@ function figures.add_examples(report, model, runs, scores)
         )
       )
       report:figure(figures.maps(runs, position, evaluate.predict(model, runs:subset { position })[1]))
+      if example[1] == "Median" then
+        add_fill(report, runs, position)
+      end
     end
   end
 end

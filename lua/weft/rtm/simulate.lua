@@ -122,17 +122,21 @@ end
 ---@field rig? weft.Rig|string
 ---@field effects? weft.Effects none by default
 ---@field seed? integer
+---@field first? integer the number of the first run; 1 by default
 ---@field progress? string|false
 
 ---Simulates the listed lay-ups on all cores. Each run depends on its plan, its number and the seed alone.
 ---@param options weft.SimulateOptions
 ---@return weft.DataSet
 function simulate.layups(options)
-  options = check.options(
-    "rtm.simulate",
-    options,
-    { layups = "list", rig = "any?", effects = "table?", seed = "integer?", progress = { "any", false } }
-  )
+  options = check.options("rtm.simulate", options, {
+    layups = "list",
+    rig = "any?",
+    effects = "table?",
+    seed = "integer?",
+    first = { "count", 1 },
+    progress = { "any", false },
+  })
   local rig, effects = read_rig(options.rig), check.options("rtm.simulate: effects", options.effects, EFFECTS)
   for _, name in ipairs { "scatter", "ramp", "noise", "misplacement" } do
     check.value("rtm.simulate: effects", name, effects[name][1], "size")
@@ -149,7 +153,7 @@ function simulate.layups(options)
   for first = 1, count, chunk do
     local some = { util.unpack(plans, first, math.min(first + chunk - 1, count)) }
     local generators = util.map(some, function(_, place)
-      return generator:fork(first + place - 1)
+      return generator:fork(options.first + first + place - 2)
     end)
     core.scope(simulate_into, arrival:narrow(1, first, #some), rig, some, generators, effects)
     progress:update(first + #some - 1)
@@ -158,7 +162,7 @@ function simulate.layups(options)
 
   local region, properties = layup.labels(rig, plans)
   local names = util.map(plans, function(_, run)
-    return ("run%03d"):format(run)
+    return ("run%03d"):format(options.first + run - 1)
   end)
   return simulate.run_set(
     plans,

@@ -1,5 +1,6 @@
 -- Weft's own model: a small U-Net over one arrival map. It answers three questions apart: where the patches are,
 -- what values they have, and what the base fabric's values are.
+local cluster = require "weft.cluster"
 local core = require "weft.native"
 local layup = require "weft.rtm.layup"
 local mirror = require "weft.rtm.mirror"
@@ -144,13 +145,15 @@ local function loss(self, runs)
   local logits, values, base = heads(self, runs)
   local inside = runs.region:gt(0):to "f32"
   local chance = logits:sigmoid()
-  local overlap = (2 * (chance * inside):sum() + 1) / (chance:sum() + inside:sum() + 1)
+  local overlap = (2 * cluster.total((chance * inside):sum()) + 1) / (cluster.total(chance:sum() + inside:sum()) + 1)
   local region = padded(runs.region):slice({}, { 3, -1, 4 }, { 3, -1, 4 })
   local value_loss = nn.huber(
     values,
     layup.look_up(region, encode(self, runs.properties, PATCH_UNITS)),
     { delta = 0.1, weight = region:gt(0):unsqueeze(4) }
   )
+  local patch_cells = region:gt(0):to("f32"):sum() -- MPI ranks hold unequal shares of them
+  value_loss = cluster.total(value_loss * patch_cells) / cluster.total(patch_cells):maximum(1)
   local base_loss = nn.huber(base, encode(self, runs.properties:select(2, 1), BASE_UNITS), { delta = 0.5 })
   return 5 * nn.binary_cross_entropy(logits, inside) + (1 - overlap) + 5 * value_loss + 0.3 * base_loss
 end

@@ -9,13 +9,12 @@ local familiarity = {}
 local VF_MARGIN, SETTING_FACTOR, COVERAGE_MARGIN, LARGEST_MISFIT = 0.015, 2, 0.15, 0.2
 local TYPICAL_GAP, TYPICAL_GAP_FACTOR = 1.5e-3, 8
 
+---A poor model can answer with values that no fabric has, such as a permeability below zero.
 local function fabric_of(values)
-  local floor = 1e-16 -- a model that answers in plain units can go below zero
-  return {
-    vf = math.min(math.max(values.vf, 0), 0.95),
-    kx = math.max(values.kx, floor),
-    ky = math.max(values.ky, floor),
-  }
+  local function within(value, low, high)
+    return math.min(math.max(value, low), high)
+  end
+  return { vf = within(values.vf, 0, 0.95), kx = within(values.kx, 1e-16, 1e-6), ky = within(values.ky, 1e-16, 1e-6) }
 end
 
 ---The median relative difference between the observed arrival times and those of the preform that was found.

@@ -1,11 +1,13 @@
 -- How models of property maps are made, trained and fine-tuned, so that all recipes do it alike.
 local check = require "weft.check"
+local cluster = require "weft.cluster"
 local evaluate = require "weft.rtm.evaluate"
 local layer = require "weft.nn.layer"
 local mirror = require "weft.rtm.mirror"
 local models = require "weft.rtm.models"
 local nn = require "weft.nn"
 local optim = require "weft.optim"
+local set = require "weft.data.set"
 local train = require "weft.train"
 local util = require "weft.util"
 
@@ -66,13 +68,18 @@ function training.optimizer(model, options)
 end
 
 ---Trains a model as rtm/sim_to_real does, and returns it. With `replay`, the simulations that it learnt from, this
----is fine-tuning. `steps`, in place of `epochs`, is rounded up to whole epochs.
+---is fine-tuning. `steps`, in place of `epochs`, is rounded up to whole epochs. With a recipe's `run`, it resumes
+---from a checkpoint that is named after `progress`.
 ---@param model weft.Layer
 ---@param runs weft.DataSet
----@param options { epochs?: integer, steps?: integer, [string]: any } and any other option of weft.train
+---@param options { epochs?: integer, steps?: integer, run?: weft.Run, [string]: any } and any other option of weft.train
 ---@return weft.Layer
 function training.fit(model, runs, options)
   check_model("rtm.fit", model)
+  if not set.is_set(runs) or runs:size() == 0 or not runs:batch({ 1 }).region then
+    check.fail "rtm.fit: expected labelled runs, from rtm.read_runs or rtm.campaign"
+  end
+  check.value("rtm.fit", "the options", options, "table")
   options = util.merge({
     model = model,
     loss = model.loss,
@@ -81,9 +88,12 @@ function training.fit(model, runs, options)
     augment = not runs.info.mirrored and mirror.augmentation(model.rig) or nil,
     batch_size = model.batch_size or 8,
   }, options)
+  if options.run then
+    options.checkpoint, options.run = options.run:checkpoint(options.progress or "training"), nil
+  end
   if options.steps then
     local steps = check.value("rtm.fit", "steps", options.steps, "whole")
-    options.epochs, options.steps = math.ceil(steps / math.ceil(runs:size() / options.batch_size)), nil
+    options.epochs, options.steps = math.ceil(steps / math.ceil(runs:size() / (options.batch_size * cluster.size))), nil
   end
   train(options)
   return model

@@ -71,7 +71,8 @@ return function(model, runs, tolerance)
   end
   check.value("rtm.verdict: tolerance", "vf", tolerance.vf, "fraction")
   local maps = evaluate.predict(model, runs)
-  local verdict = { runs = {}, maps = maps, unknown = core.zeros(runs.arrival:shape(), "bool"), tolerance = tolerance }
+  local verdict =
+    { runs = {}, maps = maps, unknown = core.zeros(maps:select(4, 1):shape(), "bool"), tolerance = tolerance }
   for position = 1, runs:size() do
     core.scope(function()
       local run, name = runs:batch { position }, runs.name and runs.name[position] or tostring(position)
