@@ -1,6 +1,7 @@
 # make          build for each interpreter that is installed
 # make demo     install what is missing, build, and run the main job
 # make test     the same, for the test suite under both interpreters
+# make bench    time each workload beside its fastest peer
 # make lint     formatters, linters and type checks; `make format` applies the formatters
 
 BUILD ?= build
@@ -49,7 +50,7 @@ CORE := $(foreach target,$(TARGETS),$(VARIANTS:%=$(BUILD)/%.$(target).o)) \
 INTERPRETERS = $(foreach lua,lua5.4 luajit,$(shell pkg-config --exists $(lua) && echo $(lua)))
 lua_cflags = $(if $(filter rock,$1),-isystem $(LUA_INCDIR),$(shell pkg-config --cflags $1))
 
-.PHONY: all modules demo test lint format rock install clean
+.PHONY: all modules demo test bench lint format rock install clean
 
 all:
 	@scripts/dependencies check build
@@ -99,6 +100,9 @@ test:
 	@scripts/dependencies install build hdf5 test
 	@$(MAKE) all
 	@scripts/test
+
+bench: all
+	@scripts/python bench/compare.py
 
 lint:
 	@scripts/dependencies install build hdf5 mpi lint

@@ -50,6 +50,7 @@ local function recipes()
   return require "weft.command.recipes"
 end
 
+---@type table<string, fun(arguments: string[], launch: table): any>
 local COMMANDS = {}
 
 function COMMANDS.run(arguments)
@@ -138,6 +139,7 @@ end
 ---@return integer status
 return function(launch)
   local name, arguments = launch[1], { util.unpack(launch, 2) }
+  ---@type function?
   local command = not name and open_repl or COMMANDS[name == "-h" and "help" or name:gsub("^%-%-", "")]
   if not command then
     io.stderr:write("weft: unknown command '", name, "'\n\n", USAGE)

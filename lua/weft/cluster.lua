@@ -24,7 +24,7 @@ if (tonumber(launched) or 1) > 1 then
 end
 
 ---The sum over all ranks, each of which must call it.
----@param value number|weft.Tensor
+---@param value any a number or a tensor
 ---@return any # a number, or a tensor without a gradient
 function cluster.sum(value)
   if cluster.size == 1 then
@@ -34,7 +34,7 @@ function cluster.sum(value)
 end
 
 ---The first rank's value, on every rank. Use it for a decision that depends on the clock.
----@param value number|weft.Tensor
+---@param value any a number or a tensor
 ---@return any
 function cluster.agree(value)
   if cluster.rank > 1 then

@@ -138,6 +138,7 @@ function encoding.difference(stored, wanted, path)
         and ("%s is %s there, and %s here"):format(path or "it", there, here)
       or nil
   end
+  ---@type (string|integer)[]
   local keys = util.names(util.merge(stored, wanted))
   for position = 1, math.max(#stored, #wanted) do
     keys[#keys + 1] = position

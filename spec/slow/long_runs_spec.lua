@@ -25,7 +25,7 @@ describe("a run that is killed", function()
       local out, samples = ("%s/cut%d"):format(folder, round), ("%s/samples%d"):format(folder, round)
       local function run(stage)
         local kill = ("KILL='%s %.4f' "):format(stage, generator:uniform(0, 0.01))
-        return support.shell(kill .. job .. ("out=%s campaigns=%s"):format(out, samples))
+        return support.shell(kill .. job .. ("out=%s campaigns=%s; exit $?"):format(out, samples))
       end
       repeat
         local simulated = files.kind(samples .. "/shard-000200.safetensors")

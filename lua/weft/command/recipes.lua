@@ -56,7 +56,7 @@ end
 ---@param target? string
 function recipes.copy(name, target)
   local path = recipes.find(name)
-  target = (target or "my_" .. path:match "[^/]*$"):gsub("%.lua$", "") .. ".lua"
+  target = (target or ("my_" .. path:match "[^/]*$")):gsub("%.lua$", "") .. ".lua"
   if files.kind(target) then
     check.fail_in_file("%s already exists; name another file, as in `weft new %s other.lua`", target, name)
   end
@@ -91,7 +91,7 @@ function recipes.definition(path)
       declares and raised or path .. " does not declare its parameters with weft.recipe({ ... }, ...)"
     )
   end
-  return raised
+  return raised --[[@as weft.RecipeDefinition]]
 end
 
 return recipes

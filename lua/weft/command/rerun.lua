@@ -40,7 +40,7 @@ local function free_folder(folder)
   return number == 1 and stem or stem .. number
 end
 
----@param folder? string
+---@param folder string
 ---@param ... string parameters to change
 return function(folder, ...)
   local stored, changes =

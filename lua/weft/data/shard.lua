@@ -120,9 +120,9 @@ function shard.read(file, first, count, batch, place)
       lists[name] = field
     end
   end
-  local rows = next(lists) and want(LISTS, shard.room(file, LISTS, count))
+  local rows = next(lists) and want(LISTS, shard.room(file, LISTS, count)) or {}
   core.copy_mapped(file.path, offsets, targets)
-  for row = 1, rows and count or 0 do
+  for row = 1, #rows do
     local items = encoding.decode(core.tensor_to_bytes(rows[row]), tensors_of(file))
     for name, list in pairs(lists) do
       list[place + row - 1] = items[name]

@@ -167,8 +167,8 @@ end
 ---@return integer shares
 local function read_share(text)
   local share, shares = text:match "^(%d+)/(%d+)$"
-  share, shares = tonumber(share), tonumber(shares)
-  if not share or not shares or share < 1 or share > shares then
+  share, shares = tonumber(share) or 0, tonumber(shares) or 0
+  if share < 1 or share > shares then
     check.fail('shard must be i/n with i from 1 to n, such as 3/8, got "%s"', text)
   end
   return math.floor(share), math.floor(shares)

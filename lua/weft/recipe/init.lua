@@ -110,7 +110,9 @@ local function show_in_report(run)
   local previous
   previous = plot.display(function(figure)
     run.report:figure(figure)
-    return previous and previous(figure)
+    if previous then
+      previous(figure)
+    end
   end)
   run.restore_display = function()
     plot.display(previous)

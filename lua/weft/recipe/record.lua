@@ -115,7 +115,6 @@ local function experiment_of(run)
     parameters = run.parameters,
     ["recipe's hash"] = run.recipe_sha256,
     ["hash of"] = inputs,
-    weft = run.weft,
   }
   return core.json_decode(core.json_encode(experiment), record.FILE)
 end
