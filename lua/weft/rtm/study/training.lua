@@ -68,11 +68,11 @@ function training.optimizer(model, options)
 end
 
 ---Trains a model as rtm/sim_to_real does, and returns it. With `replay`, the simulations that it learnt from, this
----is fine-tuning. `steps`, in place of `epochs`, is rounded up to whole epochs. With a recipe's `run`, it resumes
----from a checkpoint that is named after `progress`.
+---is fine-tuning. `steps`, in place of `epochs`, is rounded up to whole epochs. With a recipe's `run`, it
+---resumes from a checkpoint that is named after `progress`.
 ---@param model weft.Layer
 ---@param runs weft.DataSet
----@param options { epochs?: integer, steps?: integer, run?: weft.Run, [string]: any } and any other option of weft.train
+---@param options { epochs?: integer, steps?: integer, run?: weft.Run, [string]: any } and those of weft.train
 ---@return weft.Layer
 function training.fit(model, runs, options)
   check_model("rtm.fit", model)
