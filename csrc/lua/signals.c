@@ -97,6 +97,14 @@ static void on_signal(int number) {
   errno = saved;
 }
 
+// Without SA_RESTART, a signal also ends a wait for input.
+static void handle_signal(int number, int flags) {
+  struct sigaction action = {.sa_handler = on_signal, .sa_flags = flags};
+  sigaddset(&action.sa_mask, SIGINT);
+  sigaddset(&action.sa_mask, SIGVTALRM);
+  sigaction(number, &action, NULL);
+}
+
 static void watch(lua_State *L) {
   if (!watched) {
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGVTALRM};
@@ -107,13 +115,8 @@ static void watch(lua_State *L) {
   lua_pushthread(L);
   lua_setfield(L, LUA_REGISTRYINDEX, WATCHED_THREAD);
   watched = L;
-  // Without SA_RESTART, Ctrl-C also ends a wait for input.
-  struct sigaction action = {.sa_handler = on_signal};
-  sigaddset(&action.sa_mask, SIGINT);
-  sigaddset(&action.sa_mask, SIGVTALRM);
-  sigaction(SIGINT, &action, NULL);
-  action.sa_flags = SA_RESTART;
-  sigaction(SIGVTALRM, &action, NULL);
+  handle_signal(SIGVTALRM, SA_RESTART);
+  handle_signal(SIGINT, 0);
 }
 
 static int catch_interrupts(lua_State *L) {
@@ -131,6 +134,7 @@ static int call_interruptibly(lua_State *L) {
   mode = MODE_PROMPT;
   int failed = lua_pcall(L, 0, 0, 2);
   mode = MODE_IGNORE;
+  handle_signal(SIGINT, SA_RESTART);
   bool interrupted = pending;
   pending = raised = false;
   set_grace(0);

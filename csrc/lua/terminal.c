@@ -107,6 +107,7 @@ static int edit_line(lua_State *L) {
   editor.prompt = prompt;
   locale_t before = uselocale(editor.utf8);
   el_resize(editor.line);
+  el_set(editor.line, EL_PREP_TERM, 1);  // before the prompt shows, or a quick Ctrl-D would be lost
   if (*ahead) el_push(editor.line, ahead);
   int length = 0;
   errno = 0;

@@ -13,7 +13,7 @@ import time
 import pexpect
 
 PATIENCE = 60
-ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\r")
+ESCAPES = re.compile(r"\x1b\[[0-9;?]*[@A-Za-z]|\r")
 
 
 def main(steps: str, command: str, *arguments: str) -> None:

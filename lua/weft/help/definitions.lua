@@ -14,9 +14,11 @@ end
 
 ---Types that users never meet are not declared.
 local function public(kind)
-  return (kind:gsub("weft%.[%w_]+", function(name)
-    return not catalogue.introduced_by[name] and "any" or nil
-  end))
+  return (
+    kind:gsub("ffi%.cdata%*", "any"):gsub("weft%.[%w_]+", function(name)
+      return not catalogue.introduced_by[name] and "any" or nil
+    end)
+  )
 end
 
 local function add_function(lines, entry, name)

@@ -38,17 +38,20 @@ end
 ---@param workspace table
 ---@return any
 function complete.value_before(text, workspace)
-  local path = text:match "[%w_.:%[%]]*$":gsub("%[(%d+)%]", ".%1"):gsub("^.*%[", ""):gsub("^.*%.%.", "")
-  local value = path:find "^[%a_]" and workspace or nil
-  for key in path:gmatch "[^.:]+" do
-    value = field_of(value, tonumber(key) or key)
+  local callee = text:match "^(.-) ?%b()$" or text:match "^(.-) ?%b{}$"
+  if callee then -- a call is not made, but any tensor can stand for one that it would return
+    local action = complete.value_before(callee, workspace)
+    local gives_tensor = type(action) == "function" and require("weft.help").signature(action):find "%-> Tensor$"
+    return gives_tensor and core.tensor(0) or nil
   end
-  if value == nil and text:find "%)$" then -- most methods of a tensor give a tensor
-    local before = text:match "^(.*):[%w_]+%b()$"
-    value = before and complete.value_before(before, workspace)
-    return core.is_tensor(value) and value or nil
+  local holder, key = text:match "^(.*[^.])[.:]([%a_][%w_]*)$"
+  if not holder then
+    holder, key = text:match "^(.+)%[(%d+)%]$"
   end
-  return value
+  if holder then
+    return field_of(complete.value_before(holder, workspace), tonumber(key) or key)
+  end
+  return field_of(workspace, text:match "[%w_]*$")
 end
 
 local function fields_of(value, only_methods)

@@ -34,7 +34,6 @@ function repl.start(options)
     end
   end
 
-  session:run("", 0) -- from here on, Ctrl-C cannot end the process
   if options.recipe then
     settle(session:run_file(options.recipe, options.arguments))
   end

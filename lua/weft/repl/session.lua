@@ -123,5 +123,6 @@ return function(write)
   end
   -- The user's names stay out of _G, where a variable called `table` would break the library.
   session.workspace = setmetatable({}, { __index = setmetatable(provided, { __index = _G }) })
+  attempt(session, function() end) -- from here on, Ctrl-C cannot end the process
   return session
 end
