@@ -14,7 +14,7 @@ local SMALL, GRID, LONGEST_SIDE = 9, 0xe2e2e2, 4000
 ---@field label string
 ---@field swatch? fun(sheet: weft.Sheet) draws a sample from x = 0 to 18, around y = 0
 
----@class weft.FrameOptions
+---@class weft.PlotFrame
 ---@field size number[] of the box that holds the data
 ---@field x? weft.Scale without scales, there are no axes
 ---@field y? weft.Scale from the bottom up
@@ -82,7 +82,7 @@ function frame.check_size(where, options)
   end
 end
 
----@param options weft.FrameOptions
+---@param options weft.PlotFrame
 ---@return weft.Figure
 function frame.figure(options)
   local labels, bar, width, height = options.labels, options.bar, options.size[1], options.size[2]
