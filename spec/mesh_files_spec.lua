@@ -66,6 +66,13 @@ describe("mesh.read", function()
     fails("the file is cut off", read, "msh", "$MeshFormat\n2.2 0 8\n$EndMeshFormat\n$Nodes\n1e15\n1 0 0 0\n")
     fails("no ENDDATA", read, "bdf", (FILES.Nastran[2]:gsub("ENDDATA", "")))
     fails("part.bdf:1: the node is in coordinate system 4", read, "bdf", "GRID,1,4,0.,0.,0.\n")
+    fails("part.bdf:1: node 1 has a coordinate that is not a number", read, "bdf", "GRID,1,,1e999,0.,0.\n")
+  end)
+
+  it("reads sets that name each other again and again", function()
+    local text = "*Node\n1,0,0\n2,1,0\n3,0,1\n*Element,type=S3\n1,1,2,3\n*Nset,nset=a\n1\n*Nset,nset=c\nA,2\n"
+    local sets = read("inp", text .. ("*Nset,nset=b\na,a\n*Nset,nset=A\nb,b,3\n"):rep(50)).node_sets
+    assert.same({ { 1, 3 }, { 1, 3 }, { 1, 2 } }, { sets.a:totable(), sets.b:totable(), sets.c:totable() })
   end)
 
   it("splits a dart along its inner diagonal", function()

@@ -154,7 +154,9 @@ static int call_and_rescue(lua_State *L) {
 
 // Scopes and no_grad call from C, so that a coroutine cannot yield out of one and leave it open.
 static int scope(lua_State *L) {
-  if (!lua_isfunction(L, 1) && !lua_istable(L, 1))
+  bool is_layer = lua_istable(L, 1) && luaL_getmetafield(L, 1, "__call");
+  if (is_layer) lua_pop(L, 1);
+  if (!is_layer && !lua_isfunction(L, 1))
     return luaL_error(L, "weft.scope: expected a function, got %s", describe(L, 1));
   if (scopes.depth == DEEPEST_SCOPE) return luaL_error(L, "scopes can be nested at most %d deep", DEEPEST_SCOPE);
   lua_pushcfunction(L, call_and_rescue);

@@ -26,6 +26,44 @@ function check.without_place(message)
   return (tostring(message):gsub("^[^\n]-:%d+: ", "", 1))
 end
 
+local LUA_FAULTS = {
+  "attempt to ",
+  "bad argument",
+  "bad 'for'",
+  "'for' [%a ]+ must be",
+  "'for' step is zero",
+  "calling '[^']*' on bad self",
+  "index is nil",
+  "index is NaN",
+  "has no integer representation",
+  "invalid %a+ .*in table for 'concat'",
+  "invalid conversion",
+  "invalid option",
+  "invalid order function",
+  "invalid replacement value",
+  "invalid use of '%%'",
+  "invalid capture",
+  "malformed pattern",
+  "pattern too complex",
+  "stack overflow",
+  "too many results",
+  "not enough memory",
+  "resulting string too large",
+  "assertion failed!",
+  "'__tostring' must return",
+}
+
+---The words which show that an error is one of Lua's own, and not a message written for a user.
+---@param message any
+---@return string?
+function check.lua_fault(message)
+  for _, pattern in ipairs(type(message) == "string" and LUA_FAULTS or {}) do
+    if message:find(pattern) then
+      return message:match(pattern)
+    end
+  end
+end
+
 local function rethrow(context, ok, ...)
   if ok then
     return ...
@@ -34,7 +72,7 @@ local function rethrow(context, ok, ...)
   if type(message) ~= "string" then
     error(message, 0)
   end
-  local place = message:match "^[^\n]-:%d+: " or core.caller()
+  local place = message:match "^[^\n]-:%d+: " or check.lua_fault(message) and "" or core.caller()
   error(place .. tostring(context) .. ": " .. check.without_place(message), 0)
 end
 
@@ -56,7 +94,8 @@ function check.describe(value)
   elseif type(value) == "string" then
     return '"' .. value:sub(1, 60) .. '"'
   elseif core.is_tensor(value) then
-    return "a tensor of shape " .. util.shape_text(value:shape())
+    local is_alive, shape = pcall(value.shape, value)
+    return is_alive and "a tensor of shape " .. util.shape_text(shape) or "a tensor that was freed"
   elseif type(value) == "table" and #value > 0 and #value < 5 and type(value[1]) == "number" then
     return util.shape_text(util.map(value, check.describe))
   end
@@ -85,6 +124,10 @@ local function is_range(value)
     and util.is_finite(value[1])
     and util.is_finite(value[2])
     and value[1] <= value[2]
+end
+
+local function is_tensor_or_jet(value)
+  return core.is_tensor(value) or type(value) == "table" and (getmetatable(value) or {}).is_jet ~= nil
 end
 
 ---@type table<string, { [1]: string, [2]: fun(value: any): boolean }>
@@ -186,8 +229,16 @@ end
 ---@param rule weft.Rule|string
 ---@return any
 function check.value(where, name, value, rule)
-  rule = type(rule) == "string" and { rule } or rule
+  rule = type(rule) == "table" and rule or { rule }
   local kind = rule[1]
+  if type(kind) ~= "string" and type(kind) ~= "table" then
+    check.fail(
+      '%s: the rule for %s must be like "positive" or { "positive", 1 }, got %s',
+      where,
+      name,
+      check.describe(kind)
+    )
+  end
   if value == nil then
     value = rule[2]
   end
@@ -215,6 +266,31 @@ function check.value(where, name, value, rule)
     return math.floor(value)
   end
   return type(value) == "number" and (base == "pair" or base:find "range") and { value, value } or value
+end
+
+---Returns `value` if it is a tensor or a jet. It costs little, for functions that run at every step.
+---@generic T
+---@param where string
+---@param name string
+---@param value T
+---@return T
+function check.tensor(where, name, value)
+  if not is_tensor_or_jet(value) then
+    check.fail("%s: %s must be a tensor, got %s", where, name, check.describe(value))
+  end
+  return value
+end
+
+---Fails unless `record`, such as a batch, is a table that has these fields.
+---@param where string
+---@param name string
+---@param record any
+---@param fields table<string, string> the kind of each field, as for options
+function check.fields(where, name, record, fields)
+  check.value(where, name, record, "table")
+  for _, field in ipairs(util.names(fields)) do
+    check.value(where, name .. "." .. field, record[field], fields[field])
+  end
 end
 
 ---Fails if `tensor` needs a gradient, but is the result of an operation, which no optimiser can change.

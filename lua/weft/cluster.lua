@@ -67,7 +67,8 @@ end
 ---@param parameters weft.Tensor[]
 function cluster.sum_gradients(parameters)
   local pieces, present = {}, {}
-  for position, parameter in ipairs(parameters) do
+  for position, parameter in ipairs(check.value("cluster.sum_gradients", "parameters", parameters, "list")) do
+    check.tensor("cluster.sum_gradients", "each parameter", parameter)
     pieces[position] = (parameter.grad or core.zeros(parameter:shape(), parameter:dtype())):reshape(-1)
     present[position] = parameter.grad and 1 or 0
   end

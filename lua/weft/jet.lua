@@ -120,7 +120,7 @@ end
 
 function Jet.mul(a, b)
   if not (is_jet(a) or is_jet(b)) then
-    return a * b
+    return (type(a) == "number" and a or check.tensor("jet", "an operand", a)) * b
   elseif not (is_jet(a) and is_jet(b)) then
     return jet.new((is_jet(a) and a or b).layout, (is_jet(a) and stack_of(a) or a) * (is_jet(b) and stack_of(b) or b))
   end
@@ -152,6 +152,7 @@ end
 
 function Jet:size(axis)
   local shape = self:shape()
+  axis = axis and check.value("size", "axis", axis, "integer")
   return axis and shape[axis < 0 and axis + 3 or axis] or shape[1] * shape[2]
 end
 
@@ -184,7 +185,7 @@ end
 for _, name in ipairs { "sum", "mean" } do
   Jet[name] = function(x, axis, options)
     check_features(name, axis)
-    if not (options and options.keep) then
+    if not (type(options) == "table" and options.keep) then
       check.fail("%s: a jet keeps its two axes, so pass { keep = true }", name)
     end
     return linear(x, function(stack)

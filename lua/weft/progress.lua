@@ -40,7 +40,9 @@ end
 ---@param note? string
 function Progress:update(done, note)
   local now = core.clock()
-  if not self.silent and done > 0 and now - self.shown >= self.style.period then
+  if type(done) ~= "number" then
+    check.fail("update: done must be a number, got %s", check.describe(done))
+  elseif not self.silent and done > 0 and now - self.shown >= self.style.period then
     local share = math.min(done / self.total, 1)
     show(self, share, clock_text((now - self.started) * (1 / share - 1)) .. " left", note, "")
   end

@@ -47,6 +47,9 @@ end
 ---@return number
 function Generator:uniform(low, high)
   low, high = low or 0, high or 1
+  if type(low) ~= "number" or type(high) ~= "number" then
+    check.fail("uniform: low and high must be numbers, got %s and %s", check.describe(low), check.describe(high))
+  end
   return low + (high - low) * (self:next_key() / 2 ^ 53)
 end
 
@@ -60,6 +63,9 @@ end
 ---@param high integer
 ---@return integer
 function Generator:integer(low, high)
+  if not (util.is_finite(low) and util.is_finite(high) and low <= high) then
+    check.fail("integer: expected a range from low to high, got %s and %s", check.describe(low), check.describe(high))
+  end
   return low + math.floor(self:uniform() * (high - low + 1))
 end
 
@@ -68,7 +74,7 @@ end
 ---@return integer
 function Generator:choose(weights)
   local total = 0
-  for _, weight in ipairs(weights) do
+  for _, weight in ipairs(check.value("choose", "the weights", weights, "list")) do
     total = total + check.value("choose", "a weight", weight, "size")
   end
   local left = self:uniform(0, check.value("choose", "the sum of the weights", total, "positive"))

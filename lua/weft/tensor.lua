@@ -28,6 +28,10 @@ for _, name in ipairs { "lt", "le" } do
 end
 
 for name, operation in pairs(functions) do
-  functions[name] = jet.extend(name, operation)
+  local extended = jet.extend(name, operation)
+  local is_composed = not core.ops[name] and name ~= "stack"
+  functions[name] = is_composed and function(x, ...)
+    return extended(check.tensor(name, "x", x), ...)
+  end or extended
 end
 return functions

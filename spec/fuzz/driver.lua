@@ -1,7 +1,7 @@
 -- Returns the functions with which harness.c tries and changes an input. The first raises on a finding: a refusal that
 -- is a Lua fault or does not name the file, or tensor memory that stays in use.
 package.path = "lua/?.lua;lua/?/init.lua;./?.lua"
-local find_fault = require "spec.support.faults"
+local check = require "weft.check"
 local weft = require "weft"
 
 local target = require("spec.fuzz.targets")[os.getenv "WEFT_FUZZ_TARGET"]
@@ -14,7 +14,7 @@ end
 
 local function read(bytes)
   local function judge(message)
-    local fault = find_fault(message)
+    local fault = check.lua_fault(message)
     local is_finding = fault and not bytes:find(fault, 1, true) or not message:find(folder, 1, true)
     return is_finding and debug.traceback(message)
   end

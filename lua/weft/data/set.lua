@@ -274,7 +274,8 @@ end
 ---@return string
 function set.origin_of(parts)
   local origins = {}
-  for _, part in ipairs(parts) do
+  for _, part in ipairs(check.value("data.origin_of", "the parts", parts, "list")) do
+    check.fields("data.origin_of", "a part", part, { origin = "text" })
     origins[part.origin] = true
   end
   local names = util.names(origins)

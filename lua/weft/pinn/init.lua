@@ -33,14 +33,15 @@ pinn.field = nn.layer {
   end,
   forward = function(self, points)
     local low, high = self.options.output[1], self.options.output[2]
-    return self.net((points - self.middle) / self.reach) * ((high - low) / 2) + (high + low) / 2
+    return self.net((check.tensor("pinn.field", "points", points) - self.middle) / self.reach) * ((high - low) / 2)
+      + (high + low) / 2
   end,
   ---`count` random points of the domain, in the model's type. `fixed` pins axes, as { x = 0 } does for an edge.
   sample = function(self, count, fixed)
     local parameter = self:parameters()[1]
     local points = random.default():rand(count, #self.axes, { dtype = parameter and parameter:dtype() })
     points = (2 * points - 1) * self.reach + self.middle
-    for name in pairs(fixed or {}) do
+    for name in pairs(check.value("sample", "fixed", fixed, { "table", {} })) do
       check.value("sample", "axis", name, { self.axes })
     end
     for position, name in ipairs(self.axes) do
@@ -59,7 +60,7 @@ pinn.fourier = nn.layer {
     self.phase = random.default():rand(options.outputs) * (2 * math.pi)
   end,
   forward = function(self, x)
-    return x:matmul(self.frequency, self.phase):cos()
+    return check.tensor("pinn.fourier", "its input", x):matmul(self.frequency, self.phase):cos()
   end,
 }
 
@@ -68,7 +69,7 @@ pinn.fourier = nn.layer {
 ---@return any ...
 function pinn.columns(points)
   local columns = {}
-  for position = 1, points:size(2) do
+  for position = 1, check.tensor("pinn.columns", "points", points):size(2) do
     columns[position] = points:narrow(2, position, 1)
   end
   return util.unpack(columns)
@@ -89,6 +90,7 @@ end
 ---@return weft.Tensor positions
 function pinn.choose_by_residual(residuals, count, options)
   options = check.options("pinn.choose_by_residual", options, { floor = { "size", 1 } })
+  check.tensor("pinn.choose_by_residual", "residuals", residuals)
   local size = (residuals:rank() == 2 and residuals:size(2) == 1 and residuals:squeeze(2) or residuals):detach():abs()
   if check.value("pinn.choose_by_residual", "count", count, "count") > size:size(-1) then
     check.fail("pinn.choose_by_residual: cannot pick %d of %d candidates", count, size:size(-1))
