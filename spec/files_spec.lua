@@ -139,6 +139,18 @@ Image.fromarray(ramp).convert("RGB").save("ramp.jpg", quality=95, progressive=Tr
 end)
 
 describe("damaged files", function()
+  it("are refused by name when their header contradicts itself", function()
+    local function refuses(reason, header, data)
+      local path = support.folder() .. "/a.safetensors"
+      support.write(path, string.char(#header) .. ("\0"):rep(7) .. header .. data)
+      fails("a.safetensors is damaged: " .. reason, weft.load, path)
+    end
+    local entry = '{"dtype":"U8","shape":[1],"data_offsets":[0,1]}'
+    refuses("two tensors overlap", ('{"a":%s,"b":%s}'):format(entry, entry), "12")
+    refuses("it names 'a' twice", '{"__metadata__":{"a":"1","a":"2"}}', "")
+    refuses("its metadata 'a' is not text", '{"__metadata__":{"a":[1]}}', "")
+  end)
+
   for _, extension in ipairs { "npy", "safetensors", "png" } do
     it("of type ." .. extension .. " are refused by name when cut, and never crash", function()
       local path, image = support.folder() .. "/file." .. extension, sample "u8"

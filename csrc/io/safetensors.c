@@ -22,8 +22,26 @@ static bool read_sizes(const cJSON *list, Shape *out) {
   return true;
 }
 
+typedef struct {
+  int64_t begin, end;
+} Extent;
+
+static int by_place(const void *first, const void *second) {
+  const Extent *a = first, *b = second;
+  return a->begin != b->begin ? (a->begin > b->begin) - (a->begin < b->begin) : (a->end > b->end) - (a->end < b->end);
+}
+
+// A damaged offset would otherwise give one tensor another's values.
+static bool check_extents(Extent *extents, int count, const char *path) {
+  qsort(extents, (size_t)count, sizeof *extents, by_place);
+  for (int i = 1; i < count; i++)
+    if (extents[i].begin < extents[i - 1].end) return FAIL("%s is damaged: two tensors overlap", path);
+  return true;
+}
+
 // `unclaimed` counts down the data's bytes, so that entries which overlap cannot ask for more than the file holds.
-static Tensor *read_entry(const Input *input, const cJSON *entry, size_t data_start, size_t *unclaimed) {
+static Tensor *read_entry(const Input *input, const cJSON *entry, size_t data_start, size_t *unclaimed,
+                          Extent *extent) {
   Shape shape, span;
   const char *dtype = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(entry, "dtype"));
   if (!dtype || !read_sizes(cJSON_GetObjectItemCaseSensitive(entry, "shape"), &shape) ||
@@ -38,6 +56,7 @@ static Tensor *read_entry(const Input *input, const cJSON *entry, size_t data_st
   size_t size = (size_t)(span.at[1] - span.at[0]);
   if (size > *unclaimed) return FAIL_NULL("%s is cut off: it is too short for tensor '%s'", input->path, entry->string);
   *unclaimed -= size;
+  *extent = (Extent){span.at[0], span.at[1]};
   return read_stored(input, data_start + (size_t)span.at[0], size, type, shape, false);
 }
 
@@ -55,17 +74,20 @@ bool safetensors_read(const char *path, TensorFile *out) {
   if (!header) return false;
 
   *out = (TensorFile){.tensors = scratch_alloc(cJSON_GetArraySize(header), sizeof(NamedTensor))};
+  Extent *extents = scratch_alloc(cJSON_GetArraySize(header), sizeof *extents);
+  if (!out->tensors || !extents) return false;
   size_t unclaimed = input.size - 8 - header_size;
-  for (cJSON *entry = header->child; entry && out->tensors; entry = entry->next) {
+  for (cJSON *entry = header->child; entry; entry = entry->next) {
     if (strcmp(entry->string, METADATA) == 0) {
       out->metadata = cJSON_IsObject(entry) ? entry : NULL;
       continue;
     }
-    Tensor *tensor = read_entry(&input, entry, 8 + header_size, &unclaimed);
+    Tensor *tensor = read_entry(&input, entry, 8 + header_size, &unclaimed, &extents[out->count]);
     if (!tensor) return false;
     out->tensors[out->count++] = (NamedTensor){entry->string, tensor};
   }
-  return out->tensors && (unclaimed == 0 || FAIL("%s is damaged: %zu bytes belong to no tensor", path, unclaimed));
+  if (unclaimed > 0) return FAIL("%s is damaged: %zu bytes belong to no tensor", path, unclaimed);
+  return check_extents(extents, out->count, path);
 }
 
 static bool add_sizes(cJSON *entry, const char *key, Shape sizes) {

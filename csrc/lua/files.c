@@ -80,22 +80,29 @@ static int doubles_from_bytes(lua_State *L) {
 
 static int read_tiff(lua_State *L) { return push_tensor(L, tiff_read(check_path(L))); }
 
+// For the table on top of the stack.
+static void refuse_repeat(lua_State *L, const char *path, const char *name) {
+  if (!lua_isnil(L, push_field(L, -1, name))) RAISE(L, "%s is damaged: it names '%s' twice", path, name);
+  lua_pop(L, 1);
+}
+
 static int read_safetensors(lua_State *L) {
   TensorFile file;
   const char *path = check_path(L);
   MUST(L, safetensors_read(path, &file));
   lua_createtable(L, 0, file.count);
   for (int i = 0; i < file.count; i++) {
-    if (!lua_isnil(L, push_field(L, -1, file.tensors[i].name)))
-      RAISE(L, "%s is damaged: it names '%s' twice", path, file.tensors[i].name);
-    lua_pop(L, 1);
+    refuse_repeat(L, path, file.tensors[i].name);
     push_tensor(L, file.tensors[i].tensor);
     lua_setfield(L, -2, file.tensors[i].name);
   }
-  if (file.metadata)
-    push_json(L, file.metadata);
-  else
-    lua_newtable(L);
+  lua_newtable(L);
+  for (const cJSON *item = file.metadata ? file.metadata->child : NULL; item; item = item->next) {
+    if (!cJSON_IsString(item)) RAISE(L, "%s is damaged: its metadata '%s' is not text", path, item->string);
+    refuse_repeat(L, path, item->string);
+    lua_pushstring(L, item->valuestring);
+    lua_setfield(L, -2, item->string);
+  }
   return 2;
 }
 

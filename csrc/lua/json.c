@@ -9,7 +9,7 @@
 
 enum { DEEPEST = 100 };
 
-void push_json(lua_State *L, const cJSON *item) {
+static void push_item(lua_State *L, const cJSON *item, const char *name) {
   luaL_checkstack(L, 4, "JSON is nested too deeply");
   double number = item->valuedouble;
   if (cJSON_IsString(item)) {
@@ -26,9 +26,9 @@ void push_json(lua_State *L, const cJSON *item) {
     for (const cJSON *child = item->child; child; child = child->next) {
       if (child->string && cJSON_IsNull(child)) continue;
       if (child->string && !lua_isnil(L, push_field(L, -1, child->string)))
-        RAISE(L, "the field '%s' is given twice", child->string);
+        RAISE(L, "%s: the field '%s' is given twice", name, child->string);
       if (child->string) lua_pop(L, 1);
-      push_json(L, child);
+      push_item(L, child, name);
       if (child->string)
         lua_setfield(L, -2, child->string);
       else
@@ -110,9 +110,10 @@ static int encode(lua_State *L) {
 static int decode(lua_State *L) {
   Bytes text;
   text.data = luaL_checklstring(L, 1, &text.size);
-  const cJSON *root = json_parse(text, check_text(L, 2, "the name"));
+  const char *name = check_text(L, 2, "the name");
+  const cJSON *root = json_parse(text, name);
   MUST(L, root);
-  push_json(L, root);
+  push_item(L, root, name);
   return 1;
 }
 

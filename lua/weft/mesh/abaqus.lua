@@ -8,7 +8,7 @@ local CORNERS = { ["3"] = 3, ["6"] = 3, ["4"] = 4, ["8"] = 4, ["9"] = 4 }
 local function fields_of(line)
   local fields = {}
   for field in line:gmatch "([^,]*),?" do
-    fields[#fields + 1] = field:match '^[%s"]*(.*[^%s"])' or ""
+    fields[#fields + 1] = field:find '[^%s"]' and field:match '^[%s"]*(.*[^%s"])' or ""
   end
   while fields[#fields] == "" do
     fields[#fields] = nil
@@ -39,7 +39,7 @@ local function set_reader(draft, sets, name, is_generated)
       )
     end
     for _, field in ipairs(fields) do
-      local member = field:match "[^.]*$" -- without an instance's name
+      local member = field:match "^.*%.(.*)$" or field -- without an instance's name
       if tonumber(member) then
         draft:add_to_set(sets, name, draft:integer(member))
       else

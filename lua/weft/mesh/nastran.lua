@@ -23,7 +23,7 @@ local function split(line, fields)
   for start = 9, 72, width do
     count = count + 1
     local cell = cells and cells() or not cells and start <= #line and line:sub(start, start + width - 1)
-    fields[count] = cell and cell:match "^ *(.*%S)" or ""
+    fields[count] = cell and cell:find "%S" and cell:match "^ *(.*%S)" or ""
   end
   return name
 end

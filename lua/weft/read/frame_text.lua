@@ -33,7 +33,7 @@ local function find_matrix(path, text, options)
     in_sections, in_data = in_sections or section ~= nil, in_data or (section or ""):lower() == "data"
     if in_data or not in_sections then
       local separator = options.separator or separator_of(row:gsub('^"?[Ff]rame ?%d+', ""))
-      local fields, numbers = core.scan_record(text, offset, line, separator)
+      local fields, numbers = check.within(path, core.scan_record, text, offset, line, separator)
       local width, filled, count = 0, 0, 0
       for position, field in ipairs(fields) do
         width, filled = field ~= "" and position or width, filled + (labels.is_missing(field) and 0 or 1)

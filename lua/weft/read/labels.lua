@@ -51,8 +51,8 @@ end
 ---@return string name
 ---@return string? unit
 function labels.split_unit(text)
-  local name, unit, rest = text:match "^(.-)%s*[%[(]([^%[%]()]*)[%])](.*)$"
-  return name and name .. rest or text, unit
+  local start, unit, rest = text:match "()[%[(]([^%[%]()]*)[%])](.*)$"
+  return start and (text:sub(1, start - 1):match "^.*%S" or "") .. rest or text, unit
 end
 
 ---@param text string

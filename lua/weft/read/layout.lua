@@ -224,8 +224,8 @@ end
 return function(path, text, options)
   local declared, after = text:match '^"?sep=(.)"?\r?\n()'
   local offset, line = declared and after - 1 or 0, declared and 2 or 1
-  local separator = options.separator or declared or choose_separator(text, offset, line)
-  local records = sample(text, offset, line, separator)
+  local separator = options.separator or declared or check.within(path, choose_separator, text, offset, line)
+  local records = check.within(path, sample, text, offset, line, separator)
   local columns, usual = shape_of(records)
   local first, is_all_words = find_data(records, columns, usual)
   if (options.header == true and first == 1) or (is_all_words and options.header ~= false) then
