@@ -157,6 +157,15 @@ describe("rtm.read_footage", function()
     check_arrival(read(series { camera = photographs.camera(rig, truth, SMALL) }, { rig = rig }).arrival, truth)
   end)
 
+  it("warns of a camera that was knocked", function()
+    local knocked = series {
+      camera = function(time)
+        return time > 40 and CAMERA(time):pad(2, 1, 0):slice({}, { 1, -2 }) or CAMERA(time)
+      end,
+    }
+    assert.matches("moved at 45 s", read(knocked).warnings[1])
+  end)
+
   it("names what is wrong", function()
     fails("give fps", rtm.read_footage, plain, { rig = RIG })
     fails("needs at least 3", read, series { numbers = { 0, 1 } })

@@ -4,6 +4,7 @@ local complete = require "weft.rtm.camera.completion"
 local contact_sheet = require "weft.rtm.camera.contact_sheet"
 local core = require "weft.native"
 local files = require "weft.files"
+local first_moved = require "weft.rtm.camera.movement"
 local light = require "weft.rtm.camera.light"
 local locate = require "weft.rtm.camera.locate"
 local photographs = require "weft.rtm.camera.photographs"
@@ -202,6 +203,8 @@ local function analyse(path, options)
     .. ("The injection starts at %.1f s (%s). The preform %s."):format(start, how, series.placing)
   warn(self, series.repeated > 0, "frames that repeat the one before, and were left out: %d", series.repeated)
   warn(self, series.obscured > 0, "dark or covered frames, which were left out: %d", series.obscured)
+  local moved = first_moved(series.frames)
+  warn(self, moved, "the camera seems to have moved at %.4g s, which spoils later times", self.times[moved or 1])
   if self.rig and self.rig.inlet.radius then
     check_inlet(self, wetting)
   end

@@ -4,7 +4,7 @@ local ellipses = require "weft.rtm.camera.ellipses"
 
 local timing = {}
 
-local EARLY_FRAMES, EARLY_SHARE, TRIALS = 6, 0.2, 2000
+local EARLY_FRAMES, EARLY_SHARE, TRIALS = 4, 0.2, 2000
 local SPECKS = 0.002 -- a smaller share of the map is no front yet
 local LONGEST_LAG = 5 -- in s; a rising pressure delays the front by up to this much
 
