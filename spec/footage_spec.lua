@@ -1,4 +1,5 @@
 local core = require "weft.native"
+local footage = require "spec.support.footage"
 local locate = require "weft.rtm.camera.locate"
 local photographs = require "spec.support.photographs"
 local support = require "spec.support"
@@ -6,34 +7,8 @@ local util = require "weft.util"
 local weft = require "weft"
 
 local fails, near, rtm = support.fails, support.near, weft.rtm
-local RIG = rtm.rig(support.small_rig())
-local LAYUP = { patches = { { x = -0.05, y = 0.03, width = 0.04, vf = 0.55 } } }
-local TRUTH = rtm.simulate { rig = RIG, layups = { LAYUP }, effects = { ideal_camera = true } }.arrival[1]
-local INTERVAL, LAST, SMALL = 9, 10, { size = { 96, 72 }, turn = 5 }
-local CAMERA = photographs.camera(RIG, TRUTH, SMALL)
-
-local function rig_with(section, fields)
-  local given = support.small_rig()
-  given[section] = util.merge(given[section], fields)
-  return rtm.rig(given)
-end
-
-local function series(options)
-  options = util.merge({ numbers = weft.range(0, LAST):totable(), interval = INTERVAL }, options)
-  return photographs.save(options.folder or support.folder(), options.camera or CAMERA, options)
-end
-
-local function read(folder, options)
-  return rtm.read_footage(folder, util.merge({ rig = RIG, fps = 1 / INTERVAL, quiet = true }, options))
-end
-
--- Of the visible pixels that were wet in time, 95% must be within a quarter of the interval between photographs.
-local function check_arrival(arrival, truth)
-  truth = truth or TRUTH
-  local errors = (arrival - truth):masked(truth:lt(LAST * INTERVAL - 10):both(RIG:hidden():eq(0)))
-  assert.is_true(errors:abs():lt(INTERVAL / 4):to("f32"):mean():item() > 0.95)
-  assert.is_false(arrival:is_finite():both(truth:gt(LAST * INTERVAL + 20)):any())
-end
+local RIG, TRUTH, INTERVAL, LAST = footage.RIG, footage.TRUTH, footage.INTERVAL, footage.LAST
+local rig_with, series, read, check_arrival = footage.rig_with, footage.series, footage.read, footage.check_arrival
 
 local function corner_error(look, corners)
   local expected = weft.tensor { { -1, -1 }, { 1, -1 }, { 1, 1 }, { -1, 1 } }
@@ -74,43 +49,6 @@ describe("rtm.read_footage", function()
     end
   end)
 
-  it("takes corners and a lens distortion from the rig, where no edge shows", function()
-    local look, corners = util.merge(SMALL, { distortion = -0.12, surround = { 200, 200, 185 }, cover = 0.85 }), {}
-    for number, corner in ipairs { { -0.1, -0.075 }, { 0.1, -0.075 }, { 0.1, 0.075 }, { -0.1, 0.075 } } do
-      corners[number] = weft.tensor { 48, 36 }
-      for _ = 1, 30 do
-        local miss = weft.tensor(corner) - photographs.plate_point(RIG, look, corners[number]:totable())
-        corners[number] = corners[number] + 300 * miss
-      end
-      corners[number] = corners[number]:totable()
-    end
-    local folder = series { camera = photographs.camera(RIG, TRUTH, look) }
-    check_arrival(read(folder, { rig = rig_with("camera", { corners = corners, distortion = { -0.12, 0 } }) }).arrival)
-    fails("give its corners as camera.corners", read, folder)
-    local whole = read(folder, { allow_unmatched = true })
-    assert.same({ { 72, 96 } }, { whole.arrival:shape(), whole.rig })
-  end)
-
-  it("is not misled by undyed resin, a passing hand, a black frame or a bar that the rig omits", function()
-    local bars = { RIG.camera.hidden[1], { x = 0, y = -0.04, width = 0.3, height = 0.01 } }
-    local camera = photographs.camera(
-      RIG,
-      TRUTH,
-      util.merge(SMALL, { size = { 160, 120 }, wet = { 150, 150, 140 }, flicker = 0.12, bars = bars })
-    )
-    local clip = read(series {
-      camera = function(time)
-        local picture = camera(time)
-        return time == 2 * INTERVAL and picture:set({ 80, 120 }, { 100, 150 }, 70)
-          or time == 5 * INTERVAL and picture:set(3)
-          or picture
-      end,
-    })
-    assert.is_true(clip.completed[7]:all())
-    check_arrival(clip.completed_arrival)
-    assert.same({ "dark or covered frames, which were left out: 1" }, clip.warnings)
-  end)
-
   it("dates frames by their numbers, across gaps", function()
     local clip = read(series { numbers = { 0, 1, 2, 3, 5, 6, 8, 9, 10 } })
     near({ 0, 9, 18, 27, 45, 54, 72, 81, 90 }, clip.times, 1e-9)
@@ -137,33 +75,6 @@ describe("rtm.read_footage", function()
     for _, folder in ipairs { listed, stamped } do
       near(weft.range(0, LAST) * INTERVAL, rtm.read_footage(folder, { rig = RIG }).times, 1e-9)
     end
-  end)
-
-  it("finds the start when the camera ran early or late", function()
-    for _, delay in ipairs { -29, 19 } do
-      local clip =
-        read(series { delay = delay, numbers = weft.range(0, LAST - math.floor(delay / INTERVAL)):totable() })
-      assert.near(-delay, clip.start, 1.5)
-      check_arrival(weft.where(clip.arrival:gt(LAST * INTERVAL), math.huge, clip.arrival))
-    end
-    assert.equal(-2, read(plain, { start = -2 }).start)
-  end)
-
-  it("follows a line inlet", function()
-    local given = support.small_rig()
-    given.inlet = { edge = "right", pressure = 1e5 }
-    local rig = rtm.rig(given)
-    local truth = rtm.simulate { rig = rig, layups = { {} }, effects = { ideal_camera = true } }.arrival[1]
-    check_arrival(read(series { camera = photographs.camera(rig, truth, SMALL) }, { rig = rig }).arrival, truth)
-  end)
-
-  it("warns of a camera that was knocked", function()
-    local knocked = series {
-      camera = function(time)
-        return time > 40 and CAMERA(time):pad(2, 1, 0):slice({}, { 1, -2 }) or CAMERA(time)
-      end,
-    }
-    assert.matches("moved at 45 s", read(knocked).warnings[1])
   end)
 
   it("names what is wrong", function()

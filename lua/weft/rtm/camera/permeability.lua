@@ -21,7 +21,7 @@ local MOST_MISFIT, LEAST_R_SQUARED = 0.03, 0.995
 ---@field k2? number
 ---@field angle? number of K1, in degrees from x towards y
 ---@field intervals? { k1: number[], k2: number[], angle: number[] } at 95%
----@field misfit? number the RMS distance of the fronts from their ellipses, as a share of the radius
+---@field misfit? number the RMS distance of the fronts from their ellipses, as a share of their RMS radius
 ---@field r_squared? number of the ellipses' growth against time
 ---@field warning? string why the values should not be trusted
 
@@ -119,7 +119,9 @@ local function measure(runs, position)
   local turn = math.min(margins[3], 90)
   result.k1, result.k2, result.angle = math.exp(values[1]), math.exp(values[2]), values[3]
   result.intervals = { k1 = range(1), k2 = range(2), angle = { values[3] - turn, values[3] + turn } }
-  result.misfit, result.r_squared = column(fronts, "misfit"):square():mean():sqrt():item(), line.r_squared
+  local areas = column(fronts, "major") * column(fronts, "minor")
+  result.misfit = ((column(fronts, "misfit"):square() * areas):sum() / areas:sum()):sqrt():item()
+  result.r_squared = line.r_squared
   result.warning = result.misfit > MOST_MISFIT
       and "the fronts are no ellipses about the inlet, so the preform is not uniform"
     or result.r_squared < LEAST_R_SQUARED and "the fronts do not grow as at a constant pressure and viscosity"
