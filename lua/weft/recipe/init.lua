@@ -89,6 +89,7 @@ end
 ---Writes metrics.json and report.html, marks the run as finished, and removes its checkpoints.
 ---@param metrics? table
 function Run:finish(metrics)
+  check.value("run:finish", "the metrics", metrics, "table?")
   refuse_shard(self)
   cluster.sum(0)
   if self.restore_display then
@@ -152,6 +153,9 @@ return function(definition, ...)
     definition,
     { name = "text", about = "text?", parameters = { "table", {} }, outputs = { "list", {} } }
   )
+  for _, name in ipairs(definition.outputs) do
+    check.value("weft.recipe", "each output", name, "text")
+  end
   for _, argument in ipairs { ... } do
     if type(argument) == "table" and argument.wants_definition then
       error(definition)

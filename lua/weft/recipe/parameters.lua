@@ -22,6 +22,9 @@ function parameters.rules(definition)
   local rules = util.merge(COMMON, definition.parameters)
   for name, rule in pairs(rules) do
     rules[name] = type(rule) == "table" and rule or { rule }
+    if type(rules[name][1]) ~= "table" then
+      check.value("weft.recipe", ("the kind of parameter %s"):format(tostring(name)), rules[name][1], "text")
+    end
   end
   return rules
 end
