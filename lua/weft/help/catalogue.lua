@@ -30,10 +30,11 @@ local function plain_doc(text)
   return { text = text, parameters = {}, results = {} }
 end
 
+---The core's class is declared in several files.
 local function add_class(class)
   local known = catalogue.classes[class.name]
   catalogue.classes[class.name] = known or class
-  for _, field in ipairs(known and class.fields or {}) do
+  for _, field in ipairs(known and class.name == "weft.Core" and class.fields or {}) do
     table.insert(known.fields, field)
   end
 end
@@ -46,7 +47,8 @@ local function add_file(path, module)
   end
   catalogue.aliases = util.merge(catalogue.aliases, file.aliases)
   if type(module) == "function" then
-    docs[module] = file.by_name[""]
+    local doc = file.by_name[""] or file.by_line[debug.getinfo(module, "S").linedefined] or plain_doc ""
+    docs[module] = util.merge(doc, { text = doc.text == "" and file.summary or nil }) -- the file is the function
   elseif type(module) == "table" then
     docs[module] = plain_doc(file.summary)
     for name, doc in pairs(file.by_name) do
@@ -124,6 +126,8 @@ local function function_entry(name, value, declared)
   local entry = { name = name, doc = with_type_resolved(doc), layer = layer_definition(value) }
   if entry.layer then
     entry.doc = util.merge(doc, { parameters = {}, results = { { name = "", type = "weft.Layer", note = "" } } })
+    local operation = doc.text == "" and entry_of[core.methods[name:match "[^.]*$"] or entry]
+    entry.doc.text = operation and "A layer for this operation: " .. operation.doc.text:gsub("^%u", string.lower) or doc.text
   end
   return entry
 end
@@ -214,7 +218,10 @@ local function add_types(items, origin)
       if class and not methods_of[class] then
         add_methods(class)
       end
-      add_types(class and catalogue.fields(class) or { catalogue.aliases[name] }, origin)
+      for _, field in ipairs(class and catalogue.fields(class) or { catalogue.aliases[name] }) do
+        local is_callback = class and #catalogue.methods(class) > 0 and field.type:find "^fun"
+        add_types({ not is_callback and field or nil }, origin) -- an object's own callbacks are its inner workings
+      end
       for _, method in ipairs(class and methods_of[class] or {}) do
         add_types(method.doc.parameters, origin)
         add_types(method.doc.results, origin)
@@ -243,6 +250,13 @@ catalogue.root = add_module("weft", weft)
 for _, side in ipairs { "results", "parameters" } do
   for _, entry in ipairs(util.merge(catalogue.entries)) do
     add_types(entry.doc[side], entry)
+  end
+end
+for position = #catalogue.entries, 1, -1 do -- a type belongs best with the first function that returns it
+  local entry = catalogue.entries[position]
+  local result = not entry.class and entry.doc.results[1]
+  if result and catalogue.introduced_by[result.type] and not catalogue.introduced_by[result.type].class then
+    catalogue.introduced_by[result.type] = entry
   end
 end
 

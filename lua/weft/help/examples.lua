@@ -13,7 +13,7 @@ for _, file in ipairs(sources.with_examples()) do
     texts[#texts + 1] = { rank = RANKS[kind], code = code, origin = file.name }
     return ""
   end
-  if file.name:find "%.lua$" then
+  if file.path:find "%.lua$" then
     add("recipe", text)
   else
     local prose = text:gsub("```(%a*)\n(.-)```", function(language, code)
@@ -45,10 +45,12 @@ local function call_patterns(entry, is_shared)
   local owner, name = entry.name:match "([%w_]+)[.:]([%w_]+)$"
   local call = name .. ' ?[({"]'
   if not entry.class then
-    return { "%f[%w_]" .. owner .. "%." .. call, owner == "weft" and not is_shared and ":" .. call or nil }
+    local first = entry.doc.parameters[1]
+    call = first and first.name == "options" and not first.optional and name .. " ?%(?{" or call -- spelt out
+    return { "%f[%w_]" .. owner .. "%." .. call, entry.is_method_too and (is_shared and "x:" or ":") .. call or nil }
   end
-  local word = ({ Layer = "model", Tensor = "x", DataSet = "set" })[owner] or owner:match("%u%l*$"):lower()
-  return { (is_shared and "%f[%w_]" .. word or "") .. ":" .. call }
+  local word = ({ Layer = "model", Tensor = "x", DataSet = "set", FillResult = "fill" })[owner] or owner:match("%u%l*$"):lower()
+  return { (is_shared and "%f[%w_]" .. word or "") .. ":" .. call, owner == "Tensor" and "weft%." .. call or nil }
 end
 
 ---@param entry weft.DocEntry

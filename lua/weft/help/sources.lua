@@ -37,10 +37,11 @@ function sources.lua_files()
   return list(folder_of("meta", "../meta/"), ".lua", "", found)
 end
 
----The manual's pages, and then the recipes.
----@return { path: string, name: string }[]
+---The manual's pages, help's own examples, and the recipes.
+---@return { path: string, name: string? }[]
 function sources.with_examples()
   local pages = list(folder_of("docs", "../../docs/"), ".md", "docs/", {})
+  pages[#pages + 1] = { path = LIBRARY .. "help/more_examples.lua" }
   return list(folder_of("recipes", "../../recipes/"), ".lua", "recipes/", pages)
 end
 

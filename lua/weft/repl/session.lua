@@ -59,11 +59,15 @@ local function with_library_exits_caught(action)
 end
 
 local function attempt(session, chunk, ...)
-  local arguments = util.pack(...)
+  local arguments, display = util.pack(...), weft.plot.display(nil)
+  weft.plot.display(display)
   local finished, failure, interrupted = with_library_exits_caught(function()
     show_values(session, chunk(util.unpack(arguments, 1, arguments.n)))
   end)
   io.stdout:flush()
+  if not finished then
+    weft.plot.display(display) -- a recipe that stopped halfway would keep all figures for its report
+  end
   failure = type(failure) == "table" and failure or { value = failure, places = {} } -- memory ran out
   if finished or failure.value == STOPPED then
     return nil, interrupted
