@@ -119,7 +119,7 @@ describe("a session", function()
     support.write(folder .. "/log.csv", "")
     for text, expected in pairs {
       ["y = ima"] = { "images" },
-      ["weft.nn.conv_"] = { "conv_transpose2d" },
+      ["weft.nn.conv_t"] = { "conv_transpose2d" },
       ["images:res"] = { "reshape", "resize" },
       ["images:exp():cums"] = { "cumsum" },
       ["weft.tensor { 1 }:ite"] = { "item" },

@@ -127,7 +127,8 @@ local function function_entry(name, value, declared)
   if entry.layer then
     entry.doc = util.merge(doc, { parameters = {}, results = { { name = "", type = "weft.Layer", note = "" } } })
     local operation = doc.text == "" and entry_of[core.methods[name:match "[^.]*$"] or entry]
-    entry.doc.text = operation and "A layer for this operation: " .. operation.doc.text:gsub("^%u", string.lower) or doc.text
+    entry.doc.text = operation and "A layer for this operation: " .. operation.doc.text:gsub("^%u", string.lower)
+      or doc.text
   end
   return entry
 end

@@ -49,7 +49,8 @@ local function call_patterns(entry, is_shared)
     call = first and first.name == "options" and not first.optional and name .. " ?%(?{" or call -- spelt out
     return { "%f[%w_]" .. owner .. "%." .. call, entry.is_method_too and (is_shared and "x:" or ":") .. call or nil }
   end
-  local word = ({ Layer = "model", Tensor = "x", DataSet = "set", FillResult = "fill" })[owner] or owner:match("%u%l*$"):lower()
+  local word = ({ Layer = "model", Tensor = "x", DataSet = "set", FillResult = "fill" })[owner]
+    or owner:match("%u%l*$"):lower()
   return { (is_shared and "%f[%w_]" .. word or "") .. ":" .. call, owner == "Tensor" and "weft%." .. call or nil }
 end
 
