@@ -39,6 +39,11 @@ describe("a session", function()
     assert.matches("input 1:2: no\n.*\n7$", typed("local before = 7\nerror 'no'", "before"))
   end)
 
+  it("can load a module that failed before", function()
+    typed 'package.preload.flaky = function() return assert(ready, "not yet") end'
+    assert.matches("not yet.*\n5$", typed('require "flaky"', "ready = 5", '(require "flaky")'))
+  end)
+
   it("gives any program the result that Lua gives it", function()
     local generator = weft.generator(1)
     local statements = {

@@ -58,6 +58,15 @@ local function with_library_exits_caught(action)
   return finished, failure, interrupted
 end
 
+---LuaJIT marks a module that is loading, and after an error would refuse ever to load it again.
+local function forget_failed_modules()
+  for name, module in pairs(package.loaded) do
+    if type(module) == "number" or type(module) == "userdata" then
+      rawset(package.loaded, name, nil)
+    end
+  end
+end
+
 local function attempt(session, chunk, ...)
   local arguments, display = util.pack(...), weft.plot.display(nil)
   weft.plot.display(display)
@@ -67,6 +76,7 @@ local function attempt(session, chunk, ...)
   io.stdout:flush()
   if not finished then
     weft.plot.display(display) -- a recipe that stopped halfway would keep all figures for its report
+    forget_failed_modules()
   end
   failure = type(failure) == "table" and failure or { value = failure, places = {} } -- memory ran out
   if finished or failure.value == STOPPED then
