@@ -86,7 +86,6 @@ extern const luaL_Reg TENSOR_FUNCTIONS[], SIM_FUNCTIONS[], FILE_FUNCTIONS[], JSO
 
 // json.c
 struct cJSON;
-void push_json(lua_State *L, const struct cJSON *item);
 struct cJSON *check_json(lua_State *L, int index);
 
 // training.c: passes a finished call's name, arguments and results to the function given to core.observe, if any.

@@ -2,6 +2,7 @@
 local annotations = require "weft.help.annotations"
 local core = require "weft.native"
 local files = require "weft.files"
+local guard = require "weft.guard"
 local layer = require "weft.nn.layer"
 local sources = require "weft.help.sources"
 local util = require "weft.util"
@@ -52,8 +53,9 @@ local function add_file(path, module)
   elseif type(module) == "table" then
     docs[module] = plain_doc(file.summary)
     for name, doc in pairs(file.by_name) do
-      if type(rawget(module, name)) == "function" then
-        docs[module[name]] = docs[module[name]] or doc
+      local value = guard.original(rawget(module, name))
+      if type(value) == "function" then
+        docs[value] = docs[value] or doc
       end
     end
   end
@@ -146,7 +148,7 @@ local function add_tensor_methods()
     local entry = function_entry("Tensor:" .. name, core.methods[name], field_doc(class.name, name))
     entry.class = class
     if type(weft[name]) == "function" then
-      docs[weft[name]] = entry.doc
+      docs[guard.original(weft[name])] = entry.doc
     end
     entry.doc = util.merge(entry.doc, { parameters = { util.unpack(entry.doc.parameters, 2) } })
     table.insert(methods_of[class], add_entry(entry, core.methods[name]))
@@ -158,13 +160,13 @@ local function borrowed_doc(name, value)
   if core[name] == value then
     return field_doc("weft.Core", name)
   end
-  return weft[name] == value and catalogue.classes["weft.Generator"].methods[name] or nil
+  return guard.original(weft[name]) == value and catalogue.classes["weft.Generator"].methods[name] or nil
 end
 
 local function add_module(name, module)
   local entry = add_entry({ name = name, doc = docs[module] or plain_doc "", members = {} }, module)
   for _, key in ipairs(util.names(module)) do
-    local value, member = module[key], nil
+    local value, member = guard.original(module[key]), nil
     if type(value) == "function" then
       member = add_entry(function_entry(name .. "." .. key, value, borrowed_doc(key, value)), value)
       member.is_method_too = module == weft and core.methods[key] ~= nil
@@ -235,6 +237,7 @@ end
 ---@param value any
 ---@return weft.DocEntry?
 function catalogue.entry(value)
+  value = guard.original(value)
   if entry_of[value] or type(value) ~= "function" then
     return entry_of[value]
   end

@@ -7,7 +7,7 @@ local version = require "weft.version"
 
 local repl = {}
 
-local GREETING = "Weft %s on %s. Try help(); Tab completes, Ctrl-C stops a run, and Ctrl-D leaves.\n"
+local GREETING = "Weft %s, %s. Try help(). Tab completes, Ctrl-C stops, Ctrl-D leaves.\n"
 
 local function asks_to_leave(text, workspace)
   local word = text:match "^%s*(%a+)%s*$" or text:match "^%s*(%a+)%(%)%s*$"
