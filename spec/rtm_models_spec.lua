@@ -8,7 +8,7 @@ describe("models of property maps", function()
   local runs = rtm.campaign { rig = rig, count = 200, seed = 1, patches = 1, plies = "added", progress = false }
   local train, test = runs:split { 0.9, 0.1, seed = 1 }
 
-  for _, case in ipairs { { "unet", { width = 8 }, 0.6 }, { "cnn", { size = { 15, 20 } }, 0.4 } } do
+  for _, case in ipairs { { "unet", { width = 8 }, 0.6 }, { "cnn", { size = { 15, 20 }, subpixels = 2 }, 0.4 } } do
     it(case[1] .. " learns to find patches, and loads from its file", function()
       weft.seed(1)
       case[2].rig = rig

@@ -21,10 +21,11 @@ return frame_model.define {
       decoder_kernel = 13,
       decoder_stride = 2,
       padded = false,
-      batch_size = 4,
+      batch_size = 2,
     },
     compact = {
-      frames = 8,
+      frames = 6,
+      huber = 0.07,
       widths = { 16 },
       dilation = 1,
       decoder_width = 32,

@@ -18,6 +18,7 @@ local SHARED_OPTIONS = {
   kernel = "count?",
   subpixels = "count?", -- the last convolution gives this many rows and columns for each pixel of its input
   huber = "size?", -- the error beyond which the loss grows linearly; 0 for the mean squared error
+  patch_weight = "positive?", -- of a pixel in a patch, against one in the base fabric
   rate = "positive?",
   batch_size = "count?",
 }
@@ -31,16 +32,16 @@ local SHARED_PRESETS = {
     kernel = 5,
     subpixels = 1,
     huber = 0,
+    patch_weight = 1,
     rate = 1e-4,
   },
   compact = {
-    frames = 16,
-    size = { 36, 48 },
-    samples = 2,
+    size = { 24, 32 },
+    samples = 3,
     centred = true,
     kernel = 3,
-    subpixels = 2,
-    huber = 0.05,
+    subpixels = 4,
+    patch_weight = 3,
     batch_size = 8,
   },
 }
@@ -72,7 +73,9 @@ function methods:loss(runs)
   local maps, delta = self:scaled(runs), self.options.huber
   local region = frames.resized(runs.region, { maps:size(2), maps:size(3) })
   local label = layup.look_up(region, runs.properties / self.rig.scoring.scale)
-  return delta > 0 and nn.huber(maps, label, { delta = delta }) / delta or nn.mse(maps, label)
+  local weight = (region:gt(0) * (self.options.patch_weight - 1) + 1):unsqueeze(4)
+  return delta > 0 and nn.huber(maps, label, { delta = delta, weight = weight }) / delta
+    or nn.mse(maps, label, { weight = weight })
 end
 
 local function build_head(self, channels, padding)

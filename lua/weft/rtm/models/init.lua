@@ -5,4 +5,5 @@ return {
   convlstm = require "weft.rtm.models.convlstm",
   transformer = require "weft.rtm.models.transformer",
   frames = require("weft.rtm.models.frames").sample,
+  fit_for = require "weft.rtm.models.timed_fit",
 }

@@ -81,9 +81,8 @@ return frame_model.define {
     },
     compact = {
       frames = 8,
-      size = { 24, 32 },
-      samples = 3,
-      huber = 0.3,
+      subpixels = 2,
+      huber = 0.1,
       encoder = { 16, 16 },
       padded = true,
       width = 128,
@@ -93,7 +92,7 @@ return frame_model.define {
       dropout = 0,
       norm_first = true,
       decoder = { 32, 32, 16 },
-      rate = 2e-3,
+      rate = 1e-3, -- at twice this, training can stall with the base fabric learnt and no patch
       batch_size = 16,
     },
   },
@@ -104,7 +103,6 @@ return frame_model.define {
     end
     self.embed, self.positions = embedding(options), nn.positions()
     self.encoder, self.decoder = nn.transformer_encoder(stack), nn.transformer_decoder(stack)
-    self.query = create.ones(1, 1, options.width)
     local channels
     self.draw, channels = drawing(options)
     return channels
@@ -114,6 +112,7 @@ return frame_model.define {
     local images, recorded = self:frames(arrival)
     local tokens = self.embed(images:permute(1, 4, 2, 3):reshape(-1, options.size[1], options.size[2], 1))
     local memory = self.encoder(self.positions(tokens:reshape(count, options.frames, -1)), { mask = recorded })
-    return self.draw(self.decoder(self.query:expand(count, 1, options.width), memory, { memory_mask = recorded }))
+    local query = create.ones(count, 1, options.width)
+    return self.draw(self.decoder(query, memory, { memory_mask = recorded }))
   end,
 }

@@ -1,0 +1,43 @@
+local support = require "spec.support"
+local weft = require "weft"
+
+local rtm = weft.rtm
+
+describe("the paper's architectures", function()
+  local rig, folder = rtm.rig(support.small_rig()), support.folder()
+  rig:save(folder .. "/rig.json")
+  local recipe = ("run rtm/architectures rig=%s/rig.json stand_in=8 simulations=40 out=%s/"):format(folder, folder)
+
+  local runs = rtm.campaign { rig = rig, count = 600, seed = 1, patches = 1, plies = "added", progress = false }
+  local train, test = runs:split { 0.95, 0.05, seed = 1 }
+  for name, epochs in pairs { cnn = 3, convlstm = 3, transformer = 10 } do
+    it("learn to find patches: " .. name, function()
+      weft.seed(1)
+      local model = rtm.fit(rtm[name] { rig = rig, size = { 16, 20 }, samples = 2, subpixels = 2 }, train, {
+        epochs = epochs,
+        progress = false,
+      })
+      local iou = rtm.evaluate(model, test).iou.mean
+      assert.is_true(iou > 0.4, "IoU " .. iou)
+    end)
+  end
+
+  it("stand in one table with ours in rtm/architectures", function()
+    local output, status = support.weft(recipe .. "all seconds=0.1 tune_seconds=0.05 seeds=2")
+    assert.equal(0, status, output)
+    local metrics = weft.read_json(folder .. "/all/metrics.json")
+    for position, name in ipairs { "cnn", "convlstm", "transformer", "unet" } do
+      local model = metrics.models[position]
+      assert.same({ name, 2, 2 }, { model.name, #model.iou.values, #model.pretraining.epoch_seconds })
+      assert.matches("\n" .. name .. " .* ± ", output)
+    end
+    assert.matches("2 held-out runs (synthetic)", output, 1, true)
+    assert.matches("Predicting no patch", output)
+  end)
+
+  it("are checked by name before anything is simulated", function()
+    local output, status = support.weft(recipe .. "wrong models=cnn,transfomer")
+    assert.is_not.equal(0, status)
+    assert.matches("did you mean 'transformer'?", output, 1, true)
+  end)
+end)
