@@ -55,9 +55,9 @@ end
 function workloads.rtm_cnn()
   local first_frame, target = first_frames(100, 111, 143), weft.rand(4, 111, 143, 3)
   local model = weft.rtm.cnn { preset = "paper" }
-  model.head.weight:detach():set(weft.randn(3, 5, 5, 16) / 20) -- it starts at zero, and the peer's does not
+  model.head.maps.weight:detach():set(weft.randn(3, 5, 5, 16) / 20) -- it starts at zero, and the peer's does not
   return training(model, function()
-    return nn.mse(model.head(model.net(first_frame)), target)
+    return nn.mse(model.head.maps(model.net(first_frame)), target)
   end)
 end
 
@@ -93,6 +93,23 @@ function workloads.rtm_transformer()
     local memory = encoder(embed(frames):reshape(4, 50, 256) + positions)
     return nn.mse(draw(decoder(weft.ones(4, 1, 256), memory)), target)
   end)
+end
+
+-- One step of a paper preset, for its memory.
+for _, name in ipairs { "cnn", "convlstm", "transformer" } do
+  workloads["paper_" .. name] = function()
+    local model = weft.rtm[name] { preset = "paper" }
+    local batch = weft.rtm.campaign({ count = model.batch_size, progress = false }).fields
+    local step, facts = training(model, function()
+      return model:loss(batch)
+    end)
+    return function()
+      step()
+      local status = assert(io.open "/proc/self/status")
+      facts.batch, facts.peak_gib = model.batch_size, status:read("*a"):match "VmHWM:%s*(%d+)" / 2 ^ 20
+      status:close()
+    end, facts, "once"
+  end
 end
 
 function workloads.rtm_unet()

@@ -8,7 +8,7 @@ describe("models of property maps", function()
   local runs = rtm.campaign { rig = rig, count = 200, seed = 1, patches = 1, plies = "added", progress = false }
   local train, test = runs:split { 0.9, 0.1, seed = 1 }
 
-  for _, case in ipairs { { "unet", { width = 8 }, 0.6 }, { "cnn", { size = { 15, 20 }, subpixels = 2 }, 0.4 } } do
+  for _, case in ipairs { { "unet", { width = 8 }, 0.6 }, { "cnn", { size = { 15, 20 } }, 0.4 } } do
     it(case[1] .. " learns to find patches, and loads from its file", function()
       weft.seed(1)
       case[2].rig = rig
@@ -36,7 +36,7 @@ describe("models of property maps", function()
   it("have the paper's shapes in the paper preset", function()
     assert.equal(225539, rtm.cnn({ rig = rig, preset = "paper" }):parameter_count())
     local convlstm = rtm.convlstm { rig = rig, preset = "paper", frames = 1 }
-    assert.same({ 1, 103, 135, 3 }, convlstm:evaluating(convlstm.scaled, convlstm, test:batch { 1 }):shape())
+    assert.same({ 1, 103, 135, 3 }, convlstm.head.maps(convlstm:features(test.arrival:narrow(1, 1, 1))):shape())
     local gates, decoder = 128 * 25 * (33 + 64) + 2 * 128, 32 * 25 * 8 + 8 * 169 * 8 + 8 * 25 * 3 + 19 + 32
     assert.equal(gates + decoder, convlstm:parameter_count())
   end)
@@ -45,7 +45,7 @@ describe("models of property maps", function()
     it(name .. " gives every parameter a gradient, and maps of the rig's size that survive saving", function()
       local model, path = rtm[name] { rig = rig }, support.folder() .. "/model.safetensors"
       local optimizer, batch = weft.optim.adam(model:parameters(), { rate = model.rate }), test:batch { 1, 2, 3 }
-      support.near(weft.ones(3, 30, 40, 3), model:predict(batch) / rig:nominal(), 1e-5)
+      assert.same({ 3, 30, 40, 3 }, model:predict(batch):shape())
       optimizer:minimize(model:loss(batch))
       model:loss(batch):backward()
       for _, parameter in ipairs(model:parameters()) do

@@ -17,7 +17,7 @@ for _, name in ipairs(p.models) do
   check.value("models", "model", name, one_model)
 end
 local rig, lab, test = rtm.laboratory(p)
-local simulated, held_out = rtm.campaign({ rig = rig, count = p.simulations }):split { 0.95, 0.05 }
+local simulated, held_out = rtm.campaign({ rig = rig, count = p.simulations, seed = p.seed }):split { 0.95, 0.05 }
 
 local function train(model, runs, seconds, label, tuning)
   return rtm.fit_for(model, runs, { seconds = seconds, optimizer = rtm.optimizer(model, tuning), progress = label })

@@ -13,7 +13,7 @@ describe("the paper's architectures", function()
   for name, epochs in pairs { cnn = 3, convlstm = 3, transformer = 10 } do
     it("learn to find patches: " .. name, function()
       weft.seed(1)
-      local model = rtm.fit(rtm[name] { rig = rig, size = { 16, 20 }, samples = 2, subpixels = 2 }, train, {
+      local model = rtm.fit(rtm[name] { rig = rig, size = { 16, 20 }, samples = 2 }, train, {
         epochs = epochs,
         progress = false,
       })

@@ -13,7 +13,7 @@ return frame_model.define {
   options = { widths = "list?" },
   presets = {
     paper = { widths = { 64, 32, 16 }, batch_size = 8 },
-    compact = { frames = 32, widths = { 32, 32, 32 }, huber = 0.05, rate = 1e-2 },
+    compact = { frames = 32, widths = { 32, 32, 32 }, rate = 1e-2 },
   },
   build = function(self, options)
     local layers, channels = {}, options.frames

@@ -25,7 +25,6 @@ return frame_model.define {
     },
     compact = {
       frames = 6,
-      huber = 0.07,
       widths = { 16 },
       dilation = 1,
       decoder_width = 32,

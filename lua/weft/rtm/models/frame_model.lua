@@ -1,8 +1,9 @@
 -- What the three models of Stieber et al. (2023) share. Each reads frames of the flow front and gives features, from
--- which one last convolution makes the scaled maps of Vf, kx and ky.
+-- which a head makes the maps of Vf, kx and ky.
+local check = require "weft.check"
 local core = require "weft.native"
 local frames = require "weft.rtm.models.frames"
-local layup = require "weft.rtm.layup"
+local heads = require "weft.rtm.models.heads"
 local nn = require "weft.nn"
 local read_rig = require("weft.rtm.rig").read
 local simulate = require "weft.rtm.simulate"
@@ -16,9 +17,7 @@ local SHARED_OPTIONS = {
   samples = "count?", -- as in rtm.frames
   centred = "flag?", -- subtracts the frames of the nominal preform
   kernel = "count?",
-  subpixels = "count?", -- the last convolution gives this many rows and columns for each pixel of its input
-  huber = "size?", -- the error beyond which the loss grows linearly; 0 for the mean squared error
-  patch_weight = "positive?", -- of a pixel in a patch, against one in the base fabric
+  head = "text?", -- "maps" or "patches"
   rate = "positive?",
   batch_size = "count?",
 }
@@ -30,9 +29,7 @@ local SHARED_PRESETS = {
     samples = 1,
     centred = false,
     kernel = 5,
-    subpixels = 1,
-    huber = 0,
-    patch_weight = 1,
+    head = "maps",
     rate = 1e-4,
   },
   compact = {
@@ -40,8 +37,7 @@ local SHARED_PRESETS = {
     samples = 3,
     centred = true,
     kernel = 3,
-    subpixels = 4,
-    patch_weight = 3,
+    head = "patches",
     batch_size = 8,
   },
 }
@@ -58,33 +54,12 @@ function methods:frames(arrival)
   return self.nominal and images - self.nominal or images, recorded
 end
 
----The maps divided by the rig's scales, at the network's own resolution.
-function methods:scaled(runs)
-  local maps, factor = self.head(self:features(runs.arrival)), self.options.subpixels
-  local count, rows, columns = util.unpack(maps:shape())
-  return maps:reshape(count, rows, columns, factor, 3 * factor):transpose(3, 4):reshape(count, rows * factor, -1, 3)
-end
-
 function methods:forward(runs)
-  return self:scaled(runs):resize({ self.rig:grid() }, { mode = "nearest" }) * self.rig.scoring.scale
+  return self.head(self:features(runs.arrival)) * self.rig.scoring.scale
 end
 
 function methods:loss(runs)
-  local maps, delta = self:scaled(runs), self.options.huber
-  local region = frames.resized(runs.region, { maps:size(2), maps:size(3) })
-  local label = layup.look_up(region, runs.properties / self.rig.scoring.scale)
-  local weight = (region:gt(0) * (self.options.patch_weight - 1) + 1):unsqueeze(4)
-  return delta > 0 and nn.huber(maps, label, { delta = delta, weight = weight }) / delta
-    or nn.mse(maps, label, { weight = weight })
-end
-
-local function build_head(self, channels, padding)
-  local options = self.options
-  local copies = options.subpixels * options.subpixels
-  self.head = nn.conv2d { channels, 3 * copies, kernel = options.kernel, padding = padding }
-  -- Training starts from the base fabric, which is most of every label.
-  self.head.weight:detach():set(0)
-  self.head.bias:detach():reshape(copies, 3):set(core.tensor(self.rig:nominal()) / self.rig.scoring.scale)
+  return self.head:loss(self:features(runs.arrival), runs.region, runs.properties / self.rig.scoring.scale)
 end
 
 local frame_model = {}
@@ -125,7 +100,13 @@ function frame_model.define(definition)
         self.nominal = self:frames(plain.arrival)
       end
       local channels, padding = definition.build(self, options)
-      build_head(self, channels, padding or "same")
+      self.head = heads[check.value(definition.name, "head", options.head, { util.names(heads) })] {
+        channels = channels,
+        kernel = options.kernel,
+        padding = padding or "same",
+        nominal = (core.tensor(self.rig:nominal()) / self.rig.scoring.scale):totable(),
+        grid = { self.rig:grid() },
+      }
     end,
   }))
 end

@@ -81,8 +81,6 @@ return frame_model.define {
     },
     compact = {
       frames = 8,
-      subpixels = 2,
-      huber = 0.1,
       encoder = { 16, 16 },
       padded = true,
       width = 128,
@@ -92,7 +90,7 @@ return frame_model.define {
       dropout = 0,
       norm_first = true,
       decoder = { 32, 32, 16 },
-      rate = 1e-3, -- at twice this, training can stall with the base fabric learnt and no patch
+      rate = 2e-3,
       batch_size = 16,
     },
   },
