@@ -108,7 +108,9 @@ for _, name in ipairs { "cnn", "convlstm", "transformer" } do
       local status = assert(io.open "/proc/self/status")
       facts.batch, facts.peak_gib = model.batch_size, status:read("*a"):match "VmHWM:%s*(%d+)" / 2 ^ 20
       status:close()
-    end, facts, "once"
+    end,
+      facts,
+      "once"
   end
 end
 

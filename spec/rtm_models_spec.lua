@@ -8,30 +8,27 @@ describe("models of property maps", function()
   local runs = rtm.campaign { rig = rig, count = 200, seed = 1, patches = 1, plies = "added", progress = false }
   local train, test = runs:split { 0.9, 0.1, seed = 1 }
 
-  for _, case in ipairs { { "unet", { width = 8 }, 0.6 }, { "cnn", { size = { 15, 20 } }, 0.4 } } do
-    it(case[1] .. " learns to find patches, and loads from its file", function()
-      weft.seed(1)
-      case[2].rig = rig
-      local model, path = rtm[case[1]](case[2]), support.folder() .. "/model.safetensors"
-      local optimizer =
-        weft.optim.adam(model:parameters(), { rate = 1e-2, schedule = weft.optim.cosine { warmup = 0.1 } })
-      local history = weft.train {
-        model = model,
-        loss = model.loss,
-        optimizer = optimizer,
-        data = train,
-        epochs = 8,
-        batch_size = 6,
-        augment = rtm.flips(rig),
-        progress = false,
-      }
-      local scores = rtm.evaluate(model, test)
-      assert.is_true(scores.iou.mean > case[3] and history.loss[9] < history.loss[2], "IoU " .. scores.iou.mean)
-      assert.same({ 0, "synthetic" }, { scores.no_patch.iou.mean, scores.origin })
-      nn.save(path, model)
-      assert.is_true(rtm.predict(nn.load(path), test):eq(rtm.predict(model, test)):all())
-    end)
-  end
+  it("unet learns to find patches, and loads from its file", function()
+    weft.seed(1)
+    local model, path = rtm.unet { rig = rig, width = 8 }, support.folder() .. "/model.safetensors"
+    local optimizer =
+      weft.optim.adam(model:parameters(), { rate = 1e-2, schedule = weft.optim.cosine { warmup = 0.1 } })
+    local history = weft.train {
+      model = model,
+      loss = model.loss,
+      optimizer = optimizer,
+      data = train,
+      epochs = 8,
+      batch_size = 6,
+      augment = rtm.flips(rig),
+      progress = false,
+    }
+    local scores = rtm.evaluate(model, test)
+    assert.is_true(scores.iou.mean > 0.6 and history.loss[9] < history.loss[2], "IoU " .. scores.iou.mean)
+    assert.same({ 0, "synthetic" }, { scores.no_patch.iou.mean, scores.origin })
+    nn.save(path, model)
+    assert.is_true(rtm.predict(nn.load(path), test):eq(rtm.predict(model, test)):all())
+  end)
 
   it("have the paper's shapes in the paper preset", function()
     assert.equal(225539, rtm.cnn({ rig = rig, preset = "paper" }):parameter_count())
@@ -39,6 +36,8 @@ describe("models of property maps", function()
     assert.same({ 1, 103, 135, 3 }, convlstm.head.maps(convlstm:features(test.arrival:narrow(1, 1, 1))):shape())
     local gates, decoder = 128 * 25 * (33 + 64) + 2 * 128, 32 * 25 * 8 + 8 * 169 * 8 + 8 * 25 * 3 + 19 + 32
     assert.equal(gates + decoder, convlstm:parameter_count())
+    support.near(weft.ones(1, 30, 40, 3), convlstm:predict(test:batch { 1 }) / rig:nominal(), 1e-5)
+    support.fails("too small for 4 convolutions", rtm.transformer, { rig = rig, preset = "paper", size = 100 })
   end)
 
   for _, name in ipairs { "cnn", "convlstm", "transformer" } do

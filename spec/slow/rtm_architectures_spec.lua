@@ -22,6 +22,14 @@ describe("the paper's architectures", function()
     end)
   end
 
+  it("take a step in the paper preset", function()
+    for _, name in ipairs { "cnn", "convlstm", "transformer" } do
+      local model, batch = rtm[name] { rig = rig, preset = "paper", frames = 2 }, test:batch { 1, 2 }
+      local before = weft.optim.adam(model:parameters(), { rate = 1e-6 }):minimize(model:loss(batch))
+      assert.is_true(model:loss(batch):item() < before, name)
+    end
+  end)
+
   it("stand in one table with ours in rtm/architectures", function()
     local output, status = support.weft(recipe .. "all seconds=0.1 tune_seconds=0.05 seeds=2")
     assert.equal(0, status, output)

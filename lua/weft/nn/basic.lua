@@ -97,6 +97,7 @@ basic.dropout = define {
   name = "nn.dropout",
   options = { "rate", rate = { "fraction", 0.5 } },
   forward = function(self, x)
+    check.tensor("dropout", "its input", x)
     local rate = self.options.rate
     if not self.training or rate == 0 then
       return x
@@ -110,7 +111,7 @@ basic.flatten = define {
   name = "nn.flatten",
   options = {},
   forward = function(_, x)
-    return x:flatten(2)
+    return check.tensor("flatten", "its input", x):flatten(2)
   end,
 }
 
@@ -120,6 +121,7 @@ basic.reshape = define {
   options = { shape = "list" },
   listed = "shape",
   forward = function(self, x)
+    check.tensor("reshape", "its input", x)
     return x:reshape(x:size(1), util.unpack(self.options.shape))
   end,
 }

@@ -96,6 +96,7 @@ image.conv_transpose2d = define {
     build_conv(self, options, options.inputs, options.outputs, options.inputs * math.max(taps, 1))
   end,
   forward = function(self, x)
+    check.tensor("conv_transpose2d", "its input", x)
     local window, same = self.window, self.options.padding == "same" and x:rank() == 4
     return with_bias(
       self,
@@ -138,6 +139,7 @@ image.upsample = define {
     return self.options.mode == "nearest" and self.options.factor[1] == 2 and self.options.factor[2] == 2
   end,
   forward = function(self, x)
+    check.tensor("upsample", "its input", x)
     local factor = self.options.factor
     return ops.resize(x, { x:size(2) * factor[1], x:size(3) * factor[2] }, { mode = self.options.mode })
   end,

@@ -53,6 +53,7 @@ end
 ---Calls `visit(tensor, path, holder, key)` for each parameter and each other tensor, such as a running mean.
 ---@param visit fun(tensor: weft.Tensor, path: string, holder: table, key: string|integer)
 function Layer:each_tensor(visit)
+  check.value("each_tensor", "its argument", visit, "callable")
   walk(self, "", function(value, ...)
     return core.is_tensor(value) and visit(value, ...)
   end, {})

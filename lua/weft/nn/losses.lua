@@ -72,6 +72,8 @@ end)
 ---@return weft.Tensor
 function losses.cross_entropy(logits, classes, options)
   options = check.options("nn.cross_entropy", options, { weight = "tensor?" })
+  check.tensor("nn.cross_entropy", "logits", logits)
+  check.tensor("nn.cross_entropy", "classes", classes)
   return check.within("nn.cross_entropy", function()
     return -weighted_mean(logits:log_softmax():take(-1, classes:unsqueeze(-1)):squeeze(-1), options.weight)
   end)
@@ -81,6 +83,9 @@ end
 ---@param model weft.Layer
 ---@return weft.Tensor
 function losses.l1_norm(model)
+  if type(model) ~= "table" or not model.parameters then
+    check.fail("nn.l1_norm: expected a model, got %s", check.describe(model))
+  end
   return core.methods
     .stack(util.map(model:parameters(), function(parameter)
       return parameter:abs():sum()

@@ -55,10 +55,12 @@ function methods:frames(arrival)
 end
 
 function methods:forward(runs)
+  check.fields(self.definition.name, "runs", runs, { arrival = "tensor" })
   return self.head(self:features(runs.arrival)) * self.rig.scoring.scale
 end
 
 function methods:loss(runs)
+  check.fields(self.definition.name, "runs", runs, { arrival = "tensor", region = "tensor", properties = "tensor" })
   return self.head:loss(self:features(runs.arrival), runs.region, runs.properties / self.rig.scoring.scale)
 end
 
