@@ -7,6 +7,7 @@ usage: kernel.py install|remove SETTINGS_AS_JSON
 from __future__ import annotations
 
 import codecs
+import contextlib
 import json
 import os
 import re
@@ -159,6 +160,8 @@ class WeftKernel(Kernel):
     def do_shutdown(self, restart: bool) -> Message:
         if self.lua:
             self.lua.requests.close()  # Lua then ends by itself, and closes the user's files
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.lua.process.wait(timeout=1)
         return {"status": "ok", "restart": restart}
 
 
