@@ -47,7 +47,7 @@ for _, experiment in ipairs(experiments) do
   )
   run.report:figure(
     thermal.figures.registration(experiment, quality),
-    "Masked pixels, and the mould's outline, are white."
+    "Masked pixels are white, as is the mould's outline."
   )
 end
 weft.save(run:path "quality.safetensors", qualities)

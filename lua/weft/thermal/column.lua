@@ -1,4 +1,5 @@
 -- The elements through the thickness: quartic, on Gauss-Lobatto nodes, and graded from each face of each body.
+require "weft.tensor"
 local check = require "weft.check"
 local core = require "weft.native"
 local material = require "weft.thermal.material"

@@ -3,12 +3,13 @@ local contact = require "weft.thermal.contact"
 local core = require "weft.native"
 local coverage_of = require("weft.thermal.polygon").coverage
 local evaluate = require "weft.thermal.evaluate"
+local fit_figures = require "weft.thermal.fit_figures"
 local patterns = require "weft.thermal.patterns"
 local plot = require "weft.plot"
 local process = require "weft.thermal.process"
 local util = require "weft.util"
 
-local figures = {}
+local figures = util.merge(fit_figures)
 
 local KINDS = { { "absolute", "absolute error (°C)" }, { "percent", "error (% of the °C value)" } }
 local STATISTICS = { { "mean", "mean" }, { "median", "median" }, { "p90", "90th percentile" } }
@@ -23,22 +24,18 @@ local function statistics_chart(title, y_label, over_time)
   return plot.lines(chart)
 end
 
----One row of panels for each time, and one column for each of `views`: { title, fields by time, options of the map }.
-local function over_time(side, times, views)
-  local panels = { columns = #views }
-  for moment, time in ipairs(times) do
-    for _, view in ipairs(views) do
-      panels[#panels + 1] = plot.map(util.merge(view[3], {
-        values = view[2][moment],
-        title = ("%s, %g s"):format(view[1], time),
-        extent = { 0, 1e3 * side, 0, 1e3 * side },
-        x_label = "x (mm)",
-        y_label = "y (mm)",
-        width = 125,
-      }))
-    end
-  end
-  return plot.panels(panels)
+---A row of maps under a slider, one for each of `views`: { title, fields by time, options of the map }.
+local function add_sequence(report, side, views)
+  local axes = { extent = { 0, 1e3 * side, 0, 1e3 * side }, x_label = "x (mm)", y_label = "y (mm)", width = 125 }
+  report:sequence {
+    times = process.TIMES,
+    draw = function(_, moment)
+      local panels = util.map(views, function(view)
+        return plot.map(util.merge(view[3], axes, { values = view[2][moment], title = view[1] }))
+      end)
+      return plot.panels(util.merge(panels, { columns = #views }))
+    end,
+  }
 end
 
 local function range_of(values)
@@ -47,14 +44,14 @@ local function range_of(values)
 end
 
 ---The prediction and the truth of one case at one of its heights, at whole seconds.
-local function compared(model, cases, position, place, times, frames)
+local function compared(model, cases, position, place, frames)
   local predicted = evaluate.predict(
     model,
     cases,
     position,
-    { times = times, heights = { cases.heights[position][place] }, frames = frames }
+    { times = process.TIMES, heights = { cases.heights[position][place] }, frames = frames }
   )
-  local truth = cases.temperature[position]:select(2, place):take(1, core.tensor(times) + 1)
+  local truth = cases.temperature[position]:select(2, place)
   return predicted:select(2, 1), truth, { unit = "°C", range = range_of(truth) }
 end
 
@@ -87,9 +84,9 @@ function figures.add_simulations(report, model, cases, scores)
       end)
     )))
   end
-  local position, times = median_case(scores), { 0, 2, 5, 7, 10 }
+  local position = median_case(scores)
   for _, place in ipairs { 2, 4 } do
-    local predicted, truth, style = compared(model, cases, position, place, times, scores.frames)
+    local predicted, truth, style = compared(model, cases, position, place, scores.frames)
     local errors = (predicted - truth):abs()
     local views = {
       { "Predicted", predicted, style },
@@ -97,7 +94,7 @@ function figures.add_simulations(report, model, cases, scores)
       { "Error", errors, { unit = "°C", range = range_of(errors) } },
     }
     report:text(("%s, the median run, at %s:"):format(cases.name[position], HEIGHT_NAMES[scores.heights[place]]))
-    report:figure(over_time(cases.side[position], times, views))
+    add_sequence(report, cases.side[position], views)
   end
 end
 
@@ -122,11 +119,11 @@ function figures.add_experiments(report, model, cases, scores)
       end)
     )))
   end
-  local position, times = median_case(scores), { 0, 2, 4, 6, 8, 10 }
-  local predicted, truth, style = compared(model, cases, position, 1, times, scores.frames)
+  local position = median_case(scores)
+  local predicted, truth, style = compared(model, cases, position, 1, scores.frames)
   local percent = 100 * (predicted / truth - 1):abs()
   report:text(cases.name[position] .. ", the median experiment. Masked pixels are white.")
-  report:figure(over_time(cases.side[position], times, {
+  add_sequence(report, cases.side[position], {
     { "Camera", truth, style },
     { "Predicted", predicted, style },
     { "Error", percent, { unit = "% of the °C value", range = range_of(percent) } },
@@ -135,7 +132,7 @@ function figures.add_experiments(report, model, cases, scores)
       percent:gt(LARGE_ERROR) + 0 * percent,
       { unit = "1 where it is", range = { 0, 1 } },
     },
-  }))
+  })
 end
 
 ---What was found in an experiment: the square before and after contact, the contact quality, and the two clocks.
@@ -151,8 +148,7 @@ function figures.registration(experiment, quality)
       util.merge(options, { values = values, extent = extent, x_label = "x (mm)", y_label = "y (mm)", width = 130 })
     )
   end
-  local outlined =
-    core.ops.where(coverage:gt(0.2):both(coverage:lt(0.8)), 0 / 0, contact.frame_at(experiment, contact.DELAY))
+  local outline = { polygon = (core.tensor(experiment.polygon) * 1e3):totable(), colour = "white" }
   local under = frames:flatten(2):take(2, coverage:gt(0.5):both(frames:sum(1):is_finite()):nonzero()):mean(2)
   local chart = {
     { x = experiment.times, y = under, label = "sheet" },
@@ -165,7 +161,12 @@ function figures.registration(experiment, quality)
   chart[2] = log and { x = log.times, y = log.temperatures:mean(2), label = "thermocouples" }
   return plot.panels {
     map(contact.frame_at(experiment, 0), { title = "At contact", unit = "°C" }, { 0, 0 }, { size, size }),
-    map(outlined, { title = "After 15 s", unit = "°C" }, { 0, 0 }, { size, size }),
+    map(
+      contact.frame_at(experiment, contact.DELAY),
+      { title = "After 15 s", unit = "°C", overlays = { outline } },
+      { 0, 0 },
+      { size, size }
+    ),
     map(
       quality,
       { title = "Contact quality", unit = "0 worst, 1 best", range = { 0, 1 } },

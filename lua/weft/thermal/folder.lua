@@ -66,7 +66,7 @@ local function read_log(path, given)
   return { times = times, temperatures = temperatures }
 end
 
-local function read_experiment(path, name, shared)
+local function read_experiment(path, name, shared, options)
   local own = setup_in(path)
   local setup = util.merge(shared, own)
   for _, group in ipairs { "frames", "log", "emissivity" } do
@@ -84,13 +84,14 @@ local function read_experiment(path, name, shared)
   end
   local log = read_log(path, setup.log)
   setup.frames, setup.log = nil, nil
-  return register { name = name, frames = frames.values, times = frames.times, log = log, setup = setup }
+  return register({ name = name, frames = frames.values, times = frames.times, log = log, setup = setup }, options)
 end
 
 ---Reads and registers every experiment in a folder, in the natural order of their names.
 ---@param path string
+---@param options? { seconds?: number } as for thermal.register
 ---@return weft.Experiment[]
-function folder.read(path)
+function folder.read(path, options)
   if files.kind(check.value("thermal.read_experiments", "the folder", path, "text")) ~= "folder" then
     check.fail_in_file("%s is not a folder", path)
   end
@@ -101,7 +102,7 @@ function folder.read(path)
       if not files.kind(files.join(inner, "frames")) then
         check.fail_in_file("%s has no folder named frames; every folder in %s must be one experiment", inner, path)
       end
-      experiments[#experiments + 1] = core.scope(read_experiment, inner, name, shared)
+      experiments[#experiments + 1] = core.scope(read_experiment, inner, name, shared, options)
     end
   end
   return #experiments > 0 and experiments
@@ -170,6 +171,7 @@ function folder.write_example(path, options)
     return {
       origin = "synthetic",
       mould = recording.setup.mould,
+      probes = recording.setup.probes,
       grid = recording.setup.grid,
       frames = { frame_rate = 1 / (recording.times[2] - recording.times[1]) },
     }

@@ -20,6 +20,19 @@ function images.smooth(image, radius)
   return window_mean(ops.where(known, image, 0), radius) / window_mean(known:to(image:dtype()), radius)
 end
 
+---Blurs images {n, rows, columns} that have no gaps. Along each axis the blur's variance is 2/3 `weight` pixels².
+---@param stack weft.Tensor
+---@param weight number up to about 2
+---@return weft.Tensor
+function images.blur(stack, weight)
+  for axis = 2, 3 do
+    local count = stack:size(axis) - 1
+    local steps = stack:narrow(axis, 2, count) - stack:narrow(axis, 1, count)
+    stack = stack + (weight / 3) * (steps:pad(axis, 0, 1) - steps:pad(axis, 1, 0))
+  end
+  return stack
+end
+
 ---Fills the gaps from their surroundings. An image with no known pixel stays as it is.
 ---@param image weft.Tensor
 ---@return weft.Tensor
@@ -69,6 +82,14 @@ function images.grid(first, last, size)
   local f64 = { dtype = "f64" }
   return create.linspace(first[1], last[1], size[2], f64):unsqueeze(1),
     create.linspace(first[2], last[2], size[1], f64):unsqueeze(2)
+end
+
+---Interpolates images {..., rows, columns} on other nodes from edge to edge.
+---@param stack weft.Tensor
+---@param size integer[] rows and columns
+---@return weft.Tensor
+function images.regrid(stack, size)
+  return images.sample(stack, images.grid({ 0, 0 }, { stack:size(-1) - 1, stack:size(-2) - 1 }, size))
 end
 
 ---The mean of the values that are not NaN.

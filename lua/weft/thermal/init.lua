@@ -3,6 +3,7 @@ require "weft.tensor"
 local contact = require "weft.thermal.contact"
 local evaluate = require "weft.thermal.evaluate"
 local folder = require "weft.thermal.folder"
+local forecast = require "weft.thermal.forecast"
 local patterns = require "weft.thermal.patterns"
 local sheets = require "weft.thermal.sheets"
 
@@ -21,6 +22,12 @@ return {
   fit_contact = contact.fit,
   fit_sheets = sheets.fit,
   cases = sheets.cases,
+
+  fit_frames = require "weft.thermal.frame_fit",
+  forecast = forecast.run,
+  time_left = forecast.time_left,
+  score_fit = require "weft.thermal.fit_scores",
+  thermocouples = require "weft.thermal.thermocouples",
 
   vae = require("weft.thermal.vae").model,
   patterns = patterns.images,

@@ -102,11 +102,14 @@ function process.simulate(stamping, initial, options)
   }
 end
 
-local function constants_of(material)
+---The conductivity, the heat capacity per volume, the in-plane conductivity and the emissivity.
+---@param material weft.Material
+---@return number[]
+function process.constants_of(material)
   local along, through = material.in_plane_conductivity or material.conductivity, material.conductivity
   for _, value in ipairs { along, through, material.density, material.heat_capacity } do
     if type(value) ~= "number" or material.latent_heat then
-      check.fail("%s: the temperature models need properties that do not vary with temperature", material.name)
+      check.fail("%s: the temperature models and fits need properties that do not vary with temperature", material.name)
     end
   end
   return { through, material.density * material.heat_capacity, along, material.emissivity or 0 }
@@ -122,8 +125,8 @@ function process.case(stamping, fields)
   local coverage = coverage_of(stamping.polygon, { stamping.size, stamping.size }, grid)
   return util.merge(fields, {
     material = fields.nominal.name,
-    nominal = constants_of(fields.nominal),
-    actual = constants_of(stamping.material),
+    nominal = process.constants_of(fields.nominal),
+    actual = process.constants_of(stamping.material),
     side = stamping.size,
     thickness = stamping.thickness,
     polygon = stamping.polygon,

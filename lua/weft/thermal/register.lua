@@ -4,6 +4,7 @@ local check = require "weft.check"
 local core = require "weft.native"
 local events = require "weft.thermal.events"
 local process = require "weft.thermal.process"
+local util = require "weft.util"
 
 ---@class weft.Recording
 ---@field name string
@@ -21,14 +22,19 @@ local process = require "weft.thermal.process"
 ---@field frames weft.Tensor {n, grid, grid}; NaN where masked
 ---@field times weft.Tensor from contact
 ---@field polygon number[][] the mould, on the square
+---@field outline number[][] the mould as the setup gives it
+---@field probes? number[][] the thermocouples' { x, y, depth }, measured as the outline is
 ---@field mould_temperature number
 ---@field log? { times: weft.Tensor, temperatures: weft.Tensor } timed from contact
 ---@field found table the corners, the mould's place and the contact time that were used
+---@field later? { frames: weft.Tensor, times: weft.Tensor } the frames that `seconds` left out
+---@field truth? { conductance: weft.Tensor, mid_plane: weft.Tensor } of a stand-in; the mid-plane at every frame
 
 local SETUP = {
   material = "any",
   thickness = { "positive?", unit = "m" },
   mould = "list",
+  probes = "list?",
   origin = { { "measured", "synthetic" }, "measured" },
   sheet_size = { "any", 0.25 },
   square = { "positive", 0.207, unit = "m" },
@@ -69,6 +75,9 @@ local function read_setup(name, given)
   check_table(name, "mould", setup.mould, "a list of at least 3 corners [x, y]", function(count, pair)
     return count >= 3 and pair == 2
   end)
+  check_table(name, "probes", setup.probes or { { 0, 0, 0 } }, "a list of points [x, y, depth]", function(_, each)
+    return each == 3
+  end)
   local first, last = process.bounds(setup.mould)
   if
     setup.square > math.min(size[1], size[2])
@@ -106,9 +115,7 @@ local function read_setup(name, given)
   return setup
 end
 
----@param recording weft.Recording
----@return weft.Experiment
-return function(recording)
+local function register(recording)
   recording = check.options(
     "thermal.register",
     recording,
@@ -156,8 +163,41 @@ return function(recording)
     frames = frames,
     times = times - contact_time,
     polygon = events.place_mould(setup.mould, place),
+    outline = setup.mould,
+    probes = setup.probes,
     mould_temperature = setup.mould_temperature,
     log = onset and { times = recording.log.times - onset, temperatures = recording.log.temperatures },
     found = { corners = setup.corners, mould_place = place, contact_time = contact_time, logger_contact_time = onset },
   }
+end
+
+---The recording as it stood after its first `count` frames. `whole` is its registration, which aligns the two clocks.
+local function first_part(recording, whole, count)
+  local log, last = recording.log, whole.times[count]
+  local rows = log and whole.log.times:le(last):nonzero()
+  return util.merge(recording, {
+    frames = recording.frames:narrow(1, 1, count),
+    times = whole.times:narrow(1, 1, count),
+    log = log and { times = log.times:take(1, rows), temperatures = log.temperatures:take(1, rows) },
+  })
+end
+
+---An experiment from what the instruments recorded. With `seconds`, all that is found in it comes from the frames up
+---to that long after the contact, and the rest are set aside as `later`, to score a forecast.
+---@param recording weft.Recording
+---@param options? { seconds?: number }
+---@return weft.Experiment
+return function(recording, options)
+  local seconds = check.options("thermal.register", options, { seconds = { "positive?", unit = "s" } }).seconds
+  local whole = register(recording)
+  local count = seconds and whole.times:le(seconds):sum():item() or #whole.times
+  if count == #whole.times then
+    return whole
+  end
+  local early = register(first_part(recording, whole, count))
+  local found =
+    { corners = early.found.corners, mould_place = early.found.mould_place, contact_time = early.found.contact_time }
+  local all = register(util.merge(recording, { setup = util.merge(recording.setup, found) }))
+  early.later = { frames = all.frames:slice { count + 1 }, times = all.times:slice { count + 1 } }
+  return early
 end
