@@ -64,6 +64,23 @@ describe("layers", function()
     fails("layer 1 (conv2d 1 -> 2): expected 1 input channel", first, weft.zeros(1, 2, 2, 3))
   end)
 
+  it("give the same when dense layers run as one, at widths that barely enter their last vector", function()
+    local generator = weft.generator(2)
+    for _, points in ipairs { 96, 131 } do
+      local model = nn.mlp { 4, 100, 20, 35, 36, 1, activation = "tanh" }
+      local x = generator:randn(points, 4):requires_grad(true)
+      local variables, y = { x, support.unpack(model:parameters()) }, x
+      for _, layer in ipairs(model) do
+        y = layer(y)
+      end
+      near(y, model(x), 1e-5)
+      local apart = weft.grad(y:sin():sum(), variables)
+      for position, joined in ipairs(weft.grad(model(x):sin():sum(), variables)) do
+        near(apart[position], joined, 1e-4)
+      end
+    end
+  end)
+
   it("print as the code that builds them", function()
     local model = encoder()
     assert.matches('nn.conv2d { 1, 4, kernel = 3, padding = "same" },\n', tostring(model), 1, true)

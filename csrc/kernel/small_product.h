@@ -24,6 +24,9 @@ typedef struct {
   bool add;
   const void *upcoming;  // memory that the caller needs next, to be fetched while the product runs
   int64_t upcoming_bytes;
+  // How many of the last columns of `b` are zeros; saying so is optional. If `a` is transposed, its rows in memory must
+  // then be padded to whole groups too.
+  int64_t zero_columns;
 } SmallProduct;
 
 typedef struct {

@@ -100,9 +100,9 @@ static void forward(const void *context, int64_t begin, int64_t end) {
     copy_rows(&tile, h, (real *)chain->x, chain->layers[0].inputs, chain->channels, false);
     for (const ChainLayer *layer = chain->layers; layer < chain->layers + chain->layer_count; layer++) {
       z = tile.saved + layer->saved_at;
-      chain->product->multiply(&(SmallProduct){tile.rows, layer->width, layer->inputs, h, grouped(layer->inputs), 1,
-                                               layer->weight, layer->width, z, layer->width, false,
-                                               z + tile.rows * layer->width, saved_bytes(&tile)});
+      chain->product->multiply(&(SmallProduct){
+          tile.rows, layer->width, layer->inputs, h, grouped(layer->inputs), 1, layer->weight, layer->width, z,
+          layer->width, false, z + tile.rows * layer->width, saved_bytes(&tile), layer->width - layer->outputs});
       for (int64_t point = 0; point < tile.count; point++) {
         const real *restrict bias = (const real *)layer->bias + (tile.first + point) * layer->bias_stride;
         real *restrict values = z + point * layer->width;
@@ -130,7 +130,7 @@ static void backward(const void *context, int64_t begin, int64_t end) {
       int64_t in_width = grouped(layer->inputs), width = layer->width;
       if (left > 1 || chain->x_gradient)
         chain->product->multiply(&(SmallProduct){tile.rows, in_width, layer->outputs, dz, width, 1, layer->weight,
-                                                 in_width, dh, in_width, false});
+                                                 in_width, dh, in_width, .zero_columns = in_width - layer->inputs});
       if (left > 1)
         activate(&tile, layer - 1, h, dh);
       else
@@ -139,7 +139,7 @@ static void backward(const void *context, int64_t begin, int64_t end) {
           left > 2 ? tile.saved + layer[-2].saved_at : tile.saved + chain->saved_size + last_activated->saved_at;
       real *of_weight = gradients + layer->gradient_at, *of_bias = of_weight + layer->inputs * width;
       chain->product->multiply(&(SmallProduct){layer->inputs, width, tile.rows, h, 1, in_width, dz, width, of_weight,
-                                               width, true, next, saved_bytes(&tile)});
+                                               width, true, next, saved_bytes(&tile), width - layer->outputs});
       chain->product->multiply(
           &(SmallProduct){1, width, tile.count, &(real){1}, 0, 0, dz, width, of_bias, width, true});
       if (left == 1 && chain->bias_gradient) copy_rows(&tile, dz, chain->bias_gradient, layer->outputs, 1, true);
