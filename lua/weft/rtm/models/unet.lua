@@ -1,5 +1,6 @@
 -- Weft's own model: a small U-Net over one arrival map. It answers three questions apart: where the patches are,
 -- what values they have, and what the base fabric's values are.
+local check = require "weft.check"
 local cluster = require "weft.cluster"
 local core = require "weft.native"
 local layup = require "weft.rtm.layup"
@@ -172,6 +173,7 @@ end
 
 ---Outside training, it averages over the mirror images that the rig allows, whose errors partly cancel.
 local function forward(self, runs)
+  check.fields("rtm.unet", "runs", runs, { arrival = "tensor", pressure = "tensor", viscosity = "tensor" })
   local others, sums = self.training and {} or mirror.allowed(self.rig), view(self, runs, {})
   for _, directions in ipairs(others) do
     for head, answer in ipairs(view(self, runs, directions)) do
