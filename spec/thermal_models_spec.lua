@@ -40,6 +40,16 @@ describe("the thermal campaign", function()
     assert.is_true(vf_effect:std():item() > 0.005 and (vf_effect - 1):abs():max():item() < 0.04)
   end)
 
+  it("is the same from a store, which refuses other patterns", function()
+    local store, small_one = support.folder(), campaign { count = 5 }
+    for _ = 1, 2 do
+      local kept = campaign { count = 5, store = store }
+      near(small_one.temperature[10], kept.temperature[10], 0)
+      assert.same({ small_one.name, small_one.polygon, "synthetic" }, { kept.name, kept.polygon, kept.info.origin })
+    end
+    fails("other parameters", campaign, { count = 5, store = store, quality = 1 - waves(8, 91, 59) })
+  end)
+
   it("takes a user's own material, which radiates", function()
     local own = {
       name = "CF",
@@ -101,6 +111,11 @@ describe("models of temperature", function()
       end
     )
   end
+
+  it("name what a query lacks", function()
+    fails("thermal.local_net: batch", thermal.local_net())
+    fails("pixels", thermal.local_net(), test:batch { 1 })
+  end)
 
   it("never see H/4 or 3H/4 after t = 0", function()
     local batch = test:batch { 1 }

@@ -21,11 +21,15 @@ local experiments = p.experiments and thermal.read_experiments(p.experiments) or
 local images = thermal.patterns(experiments)
 local simulations = thermal.campaign {
   sheets = thermal.fit_sheets(experiments, { preset = preset }),
-  temperature = thermal.train_vae(images.temperature, { steps = p.vae_steps }),
-  quality = thermal.train_vae(images.quality, { steps = p.vae_steps }),
+  temperature = thermal.train_vae(
+    images.temperature,
+    { steps = p.vae_steps, checkpoint = run:checkpoint "temperature" }
+  ),
+  quality = thermal.train_vae(images.quality, { steps = p.vae_steps, checkpoint = run:checkpoint "quality" }),
   like = experiments[1],
   count = p.runs,
   preset = preset,
+  store = run:store "simulations",
 }
 local train, validation, test = simulations:split { 0.7, 0.15, 0.15 }
 
@@ -43,11 +47,12 @@ for _, name in ipairs { "local_net", "pinn_se" } do
       physics = physics,
       adaptive = p.adaptive,
       flux = physics and p.flux,
+      checkpoint = run:checkpoint(name .. (physics and "-physics" or "")),
       progress = label,
     })
     local scores = thermal.evaluate(model, test)
     rows[#rows + 1] = { ("%s, %.0f s of training"):format(label, history.seconds), scores }
-    results[label] = { scores = scores, training_s = history.seconds, notes = model.notes }
+    results[label] = { scores = scores, training_seconds = history.seconds, notes = model.notes }
     curves[#curves + 1] = weft.plot.history(history, { title = label })
   end
 end

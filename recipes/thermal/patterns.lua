@@ -16,7 +16,8 @@ local p, run = weft.recipe({
 local experiments = p.experiments and thermal.read_experiments(p.experiments) or thermal.stand_in { grid = p.grid }
 local images, models, metrics = thermal.patterns(experiments), {}, { origin = weft.data.origin_of(experiments) }
 for _, name in ipairs { "temperature", "quality" } do
-  local model = thermal.train_vae(images[name], { steps = p.steps, progress = "VAE of the " .. name })
+  local options = { steps = p.steps, checkpoint = run:checkpoint(name), progress = "VAE of the " .. name }
+  local model = thermal.train_vae(images[name], options)
   weft.nn.save(run:path(name .. ".safetensors"), model)
   for number = 1, p.samples do
     weft.save(run:path(("%s_%03d.csv"):format(name, number)), model:sample(1)[1])

@@ -26,21 +26,25 @@ local fitted, held_out = thermal.hold_out(experiments, { fold = p.fold, seed = p
 local sheets, images = thermal.fit_sheets(fitted, physics), thermal.patterns(fitted)
 local campaign = { sheets = sheets, count = p.runs, preset = physics.preset, like = fitted[1] }
 for _, name in ipairs { "temperature", "quality" } do
-  campaign[name] = thermal.train_vae(images[name], { steps = p.vae_steps, progress = "VAE of the " .. name })
+  local options = { steps = p.vae_steps, checkpoint = run:checkpoint(name), progress = "VAE of the " .. name }
+  campaign[name] = thermal.train_vae(images[name], options)
 end
+campaign.store = run:store "simulations"
 local simulations = thermal.campaign(campaign)
 local train, validation, test = simulations:split { 0.7, 0.15, 0.15 }
 local seen, unseen = thermal.cases(fitted, sheets, physics), thermal.cases(held_out, sheets, physics)
 
 local model = p.model == "pinn_se" and thermal.pinn_se { cases = train } or thermal.local_net()
-local history = weft.train(
-  thermal.training { model = model, data = train, validation = validation, steps = p.steps, physics = p.physics }
-)
+local function fit(stage, options)
+  options.model, options.physics, options.checkpoint = model, p.physics, run:checkpoint(stage)
+  return weft.train(thermal.training(options))
+end
+local history = fit("pretraining", { data = train, validation = validation, steps = p.steps })
 weft.nn.save(run:path "pretrained.safetensors", model)
 local scores = thermal.evaluate(model, test)
 local before, paper = thermal.evaluate(model, unseen, { frames = 4 }), thermal.evaluate(model, seen, { frames = 4 })
 
-weft.train(thermal.training { model = model, data = seen, steps = p.tune_steps, physics = p.physics, tuning = true })
+fit("tuning", { data = seen, steps = p.tune_steps, tuning = true })
 weft.nn.save(run:path "model.safetensors", model)
 local after = thermal.evaluate(model, unseen, { frames = 4 })
 

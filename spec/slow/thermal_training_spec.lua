@@ -1,8 +1,9 @@
-local campaign = require("spec.support.thermal_cases").campaign
+local small = require "spec.support.thermal_cases"
 local support = require "spec.support"
 local weft = require "weft"
 
 local fails, near, thermal = support.fails, support.near, weft.thermal
+local campaign, waves = small.campaign, small.waves
 
 describe("training the models of temperature:", function()
   local train, test = campaign({}):split { 0.8, 0.2, seed = 1 }
@@ -42,5 +43,38 @@ describe("training the models of temperature:", function()
       )
     end
     fails("the first 10 s of contact", thermal.predict, model, test, 1, { times = { 11 } })
+  end)
+
+  it("resumes PINN-SE and a VAE to the same weights", function()
+    local function pinn_se(checkpoint, last_step)
+      weft.seed(1)
+      local model, step = thermal.pinn_se { cases = train }, 0
+      local options = thermal.training {
+        model = model,
+        data = train,
+        steps = 4,
+        threshold = 1e3,
+        checkpoint = checkpoint,
+        progress = false,
+      }
+      local loss = options.loss
+      function options.loss(...)
+        step = step + 1
+        assert(step <= last_step, "cut off")
+        return loss(...)
+      end
+      weft.train(options)
+      return thermal.predict(model, test, 1, { times = { 5 } })
+    end
+    local file = { path = support.folder() .. "/pinn.safetensors", every = 0 }
+    fails("cut off", pinn_se, file, 2)
+    near(pinn_se(nil, 4), pinn_se(file, 2), 0)
+
+    local function vae(checkpoint)
+      weft.seed(1)
+      return thermal.train_vae(waves(5, 16, 16), { steps = 200, checkpoint = checkpoint, progress = false }):sample(2)
+    end
+    local path = support.folder() .. "/vae.safetensors"
+    near(vae(path), vae(path), 0)
   end)
 end)

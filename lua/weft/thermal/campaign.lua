@@ -1,12 +1,15 @@
 -- A campaign of simulated stampings, from sampled patterns (Elaarabi et al., section 3.2).
 local check = require "weft.check"
 local core = require "weft.native"
+local generate = require("weft.data.store").generate
 local new_progress = require "weft.progress"
 local process = require "weft.thermal.process"
 local random = require "weft.random"
 local util = require "weft.util"
 
 local WHERE = "thermal.campaign"
+-- A case has 63 values at each node.
+local SHARD_SIZE, BYTES_PER_NODE = 8, 63 * 4
 
 ---@class weft.ThermalCampaignOptions
 ---@field sheets weft.Sheets[]
@@ -20,6 +23,7 @@ local WHERE = "thermal.campaign"
 ---@field vf_spread? number the fibre fraction varies by this share of itself, either way
 ---@field preset? "paper"|"radiating"
 ---@field seed? integer
+---@field store? string|weft.Store a folder that keeps the cases, so that a later call makes only the missing ones
 ---@field progress? string|false
 
 local RULES = {
@@ -34,6 +38,7 @@ local RULES = {
   vf_spread = { "fraction", 0.05 },
   preset = { process.PRESETS, "radiating" },
   seed = "integer?",
+  store = "any?",
   progress = { "any", "simulating" },
 }
 local SHEET = {
@@ -110,6 +115,33 @@ local function simulate_case(options, sheet, patterns, number, generator)
   })
 end
 
+local function read_sheet(given, kind)
+  local sheet = check.options(("%s: sheet %d"):format(WHERE, kind), given, SHEET)
+  check.value(WHERE, "A", sheet.resistance[1], { "size", unit = "m² K / W" })
+  check.value(WHERE, "B", sheet.resistance[2], { "positive", unit = "m² K / W" })
+  return sheet
+end
+
+---The cases from the store, or nil if this job makes only a share of them. `drawn` decides them, with the options.
+local function stored(options, drawn, make)
+  local patterns, settings = drawn.patterns.temperature, util.merge(drawn)
+  for _, name in ipairs { "count", "mould", "size", "mould_temperature", "vf_spread", "preset" } do
+    settings[name] = options[name]
+  end
+  local cases = generate {
+    store = options.store,
+    count = #patterns,
+    make = make,
+    settings = settings,
+    shard_size = SHARD_SIZE,
+    info = { origin = "synthetic" },
+    progress = options.progress,
+  }
+  -- A training step reads a few points of each case, so reading whole cases from disk would take most of its time.
+  local fits = cases and BYTES_PER_NODE * patterns:size() < (core.memory().limit - core.memory().live) / 2
+  return fits and cases:with(cases.fields) or cases
+end
+
 ---@param options weft.ThermalCampaignOptions
 ---@return weft.DataSet
 return function(options)
@@ -117,22 +149,39 @@ return function(options)
   if options.like then
     options.mould, options.size = options.like.polygon, options.like.size
   end
-  local generator, total, cases = random.for_seed(options.seed), options.count * #options.sheets, {}
+  local generator, total, patterns = random.for_seed(options.seed), options.count * #options.sheets, {}
   check.value(WHERE, "the number of sheets", #options.sheets, "count")
-  local progress, patterns = new_progress(options.progress, total), {}
+  local sheets = util.map(options.sheets, read_sheet)
   for _, name in ipairs { "temperature", "quality" } do
     patterns[name] = draw_patterns(name, options[name], total, generator:fork(name))
   end
-  local started = core.clock()
-  for kind, given in ipairs(options.sheets) do
-    local sheet = check.options(("%s: sheet %d"):format(WHERE, kind), given, SHEET)
-    check.value(WHERE, "A", sheet.resistance[1], { "size", unit = "m² K / W" })
-    check.value(WHERE, "B", sheet.resistance[2], { "positive", unit = "m² K / W" })
-    for _ = 1, options.count do
-      cases[#cases + 1] = core.scope(simulate_case, options, sheet, patterns, #cases + 1, generator:fork(#cases + 1))
-      progress:update(#cases)
+  local seconds, made = 0, 0
+  local function make(first, count, progress)
+    local started, cases = core.clock(), {}
+    for number = first, first + count - 1 do
+      local sheet = sheets[math.ceil(number / options.count)]
+      cases[#cases + 1] = core.scope(simulate_case, options, sheet, patterns, number, generator:fork(number))
+      if progress then
+        progress:update(#cases)
+      end
     end
+    seconds, made = seconds + core.clock() - started, made + count
+    return process.case_set(cases, { origin = "synthetic" })
   end
-  progress:finish(total .. " stampings")
-  return process.case_set(cases, { origin = "synthetic", seconds_per_case = (core.clock() - started) / total })
+
+  local cases
+  if options.store then
+    cases = stored(options, { sheets = sheets, patterns = patterns, generator = generator }, make)
+    if cases and made == 0 then
+      core.scope(make, 1, 1) -- only to time the simulator
+    end
+  else
+    local progress = new_progress(options.progress, total)
+    cases = make(1, total, progress)
+    progress:finish(total .. " stampings")
+  end
+  if cases then
+    cases.info.seconds_per_case = seconds / made
+  end
+  return cases
 end

@@ -28,7 +28,7 @@ local function paper_objective(model, options, steps)
     rate = options.rate,
   }
   control.physics_weight = options.tuning and (model.notes or {}).physics_weight or 0
-  local smoothed
+  local state = { control = control }
   local function loss(probe)
     local errors = losses.data_errors(probe, { supervised = 512, initial = 512, boundary = 1024 })
     local supervised = nn.mse(errors.supervised / span, 0)
@@ -44,13 +44,13 @@ local function paper_objective(model, options, steps)
           * losses.collocation(probe, 1024, options.adaptive):abs():mean()
     end
     -- The paper's loss is over an epoch. A batch's is noisy, and each excursion would undo ten steps' growth of λ.
-    smoothed = 0.9 * (smoothed or supervised:item()) + 0.1 * supervised:item()
+    state.smoothed = 0.9 * (state.smoothed or supervised:item()) + 0.1 * supervised:item()
     optimizer.rate = control.rate
-    control:update(smoothed)
+    control:update(state.smoothed)
     model.notes = util.merge(model.notes, { physics_weight = options.physics and control.physics_weight or 0 })
     return total + L1_WEIGHT * nn.l1_norm(model)
   end
-  return loss, optimizer
+  return loss, optimizer, state
 end
 
 ---Absolute errors, so that the few large ones at the mould's edge do not outweigh the rest.
@@ -100,6 +100,7 @@ local PLANS = {
 ---@field threshold? number Algorithm 1's thr0, as the RMS error at mid-height in °C
 ---@field tuning? boolean start gently, from a trained model
 ---@field validation? weft.DataSet
+---@field checkpoint? string|weft.CheckpointFile
 ---@field progress? string|false
 
 local RULES = {
@@ -113,6 +114,7 @@ local RULES = {
   threshold = { "positive", 5, unit = "°C" },
   tuning = { "flag", false },
   validation = "table?",
+  checkpoint = "any?",
   progress = "any?",
 }
 
@@ -132,7 +134,7 @@ return function(options)
   )
   local batches = math.ceil(options.data:size() / plan.batch_size)
   local epochs, generator = math.ceil(options.steps / batches), random.for_seed()
-  local training_loss, optimizer = plan.objective(model, options, epochs * batches)
+  local training_loss, optimizer, state = plan.objective(model, options, epochs * batches)
 
   local function loss(_, batch)
     if model.training then
@@ -158,6 +160,9 @@ return function(options)
     loss = loss,
     optimizer = optimizer,
     epochs = epochs,
+    checkpoint = options.checkpoint,
+    -- The terms never change, but a checkpoint of another loss must be refused.
+    state = { generator = generator, objective = state, terms = { options.physics, options.flux, options.adaptive } },
     batch_size = plan.batch_size,
     progress = options.progress == nil and options.tuning and "fine-tuning" or options.progress,
   }

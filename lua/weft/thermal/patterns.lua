@@ -1,7 +1,9 @@
 -- Training the VAEs that turn a few experiments into any number of temperature and contact patterns.
 local check = require "weft.check"
+local checkpoint = require "weft.checkpoint"
 local contact = require "weft.thermal.contact"
 local core = require "weft.native"
+local encoding = require "weft.encoding"
 local new_progress = require "weft.progress"
 local optim = require "weft.optim"
 local random = require "weft.random"
@@ -62,16 +64,24 @@ function patterns.diversity(model, images)
   }
 end
 
-local function train_once(images, log_variance, options)
+---Each try has a checkpoint of its own.
+local function file_of_try(given, try)
+  local file = type(given) == "string" and { path = given } or given
+  return try > 1 and file and util.merge(file, { path = ("%s.%d"):format(file.path, try) }) or file
+end
+
+local function train_once(images, try, options)
   local model, progress = vae.model { images:size(2), images:size(3) }, new_progress(options.progress, options.steps)
-  model:shift_log_variance(log_variance)
+  model:shift_log_variance(FIRST_LOG_VARIANCES[try])
   local optimizer = optim.adam(
     model:parameters(),
     { rate = options.rate, beta2 = 0.99, steps = options.steps, schedule = optim.cosine { warmup = 0.1 } }
   )
   -- In proportion to what tells the images apart: strong enough that the codes fill the prior, too weak to merge them.
   local prior_weight = PRIOR_SHARE * spread_of(images) ^ 2 * images[1]:size()
-  for step = 1, options.steps do
+  local loop = { model = model, optimizer = optimizer, step = 0 }
+  local saved = checkpoint(file_of_try(options.checkpoint, try), loop, { images = encoding.checksum(images) })
+  for step = loop.step + 1, options.steps do
     progress:update(
       step,
       ("loss %.4g"):format(core.scope(function()
@@ -82,6 +92,8 @@ local function train_once(images, log_variance, options)
         return optimizer:minimize(model:loss(batch, prior_weight * math.min(2 * step / options.steps, 1)))
       end))
     )
+    loop.step = step
+    saved:update(step == options.steps)
   end
   model.notes = patterns.diversity(model, images)
   progress:finish(("diversity %.2f"):format(model.notes.diversity))
@@ -91,13 +103,18 @@ end
 
 ---Trains a VAE on images {n, rows, columns} from 0 to 1. It is an error if the samples collapse onto one pattern.
 ---@param images weft.Tensor
----@param options? { steps?: integer, rate?: number, progress?: string|false }
+---@param options? { steps?: integer, rate?: number, checkpoint?: any, progress?: string|false }
 ---@return weft.Layer model with its diversity in `notes`
 function patterns.train(images, options)
   options = check.options(
     "thermal.train_vae",
     options,
-    { steps = { "count", 400 }, rate = { "positive", 1e-3 }, progress = { "any", "training a VAE" } }
+    {
+      steps = { "count", 400 },
+      rate = { "positive", 1e-3 },
+      checkpoint = "any?",
+      progress = { "any", "training a VAE" },
+    }
   )
   if not core.is_tensor(images) or images:rank() ~= 3 or #images < 2 or not images:ge(0):both(images:le(1)):all() then
     check.fail(
@@ -106,8 +123,8 @@ function patterns.train(images, options)
     )
   end
   local diversity
-  for _, log_variance in ipairs(FIRST_LOG_VARIANCES) do
-    local model = train_once(images, log_variance, options)
+  for try in ipairs(FIRST_LOG_VARIANCES) do
+    local model = train_once(images, try, options)
     diversity = model.notes.diversity
     if diversity >= LEAST_DIVERSITY or spread_of(images) <= 1e-3 then
       return model

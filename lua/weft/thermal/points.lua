@@ -1,9 +1,23 @@
 -- Points of a batch of cases. `pixels` {cases, m} holds node numbers of the sheet's grid, row by row from 1. Points are
 -- {cases * m, 4}: x, y and z in metres, and the time from contact.
+local check = require "weft.check"
 local core = require "weft.native"
 local util = require "weft.util"
 
 local points = {}
+
+local CASES = { frames = "list", contact = "list", nominal = "list", thickness = "list", mould_temperature = "list" }
+
+---Checks the arguments of a model of temperatures.
+---@param where string
+---@param batch any
+---@param pixels any
+---@param frame_count any
+function points.check_query(where, batch, pixels, frame_count)
+  check.fields(where, "batch", batch, CASES)
+  check.value(where, "pixels", pixels, "tensor")
+  check.value(where, "the number of frames", frame_count, "count")
+end
 
 ---One row for each point, from a list with one number or list for each case.
 ---@param values (number|number[])[]

@@ -60,6 +60,7 @@ local function free_modes(biot)
 end
 
 local function field(self, batch, pixels, frame_count)
+  points_of.check_query("thermal.local_net", batch, pixels, frame_count)
   local air, frame_time = process.AIR.temperature, process.FRAME_TIMES[frame_count]
   local conductivity, capacity, in_plane, emissivity = pinn.columns(points_of.by_case(batch.nominal, pixels))
   local thickness, mould =

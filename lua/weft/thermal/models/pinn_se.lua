@@ -51,6 +51,7 @@ local function encode(self, batch, frame_count)
 end
 
 local function field(self, batch, pixels, frame_count, codes)
+  points_of.check_query("thermal.pinn_se", batch, pixels, frame_count)
   -- The direct link: each point is told the contact quality under it.
   local contact = points_of.look_up(batch.contact, pixels)
   local coverage = contact:narrow(2, 2, 1)
