@@ -24,6 +24,23 @@ local PASCALS = { Pa = 1, kPa = 1e3, MPa = 1e6, mbar = 1e2, bar = 1e5, atm = 101
 local Log = {}
 Log.__index = Log
 
+---The log of some of the sensors.
+---@param chosen weft.Tensor a mask over the sensors
+---@return weft.PressureLog
+function Log:only(chosen)
+  local numbers = check.value("only", "the mask", chosen, "tensor"):nonzero()
+  local some = { pressures = self.pressures:take(2, numbers), positions = self.positions:take(1, numbers) }
+  return setmetatable(util.merge(self, some), Log)
+end
+
+---Simulated less logged pressures up to a time, in one row and without the missing readings.
+---@param simulated weft.Tensor {times, sensors}, in Pa
+---@param until_time number in s
+---@return weft.Tensor
+function Log:errors(simulated, until_time)
+  return (simulated - self.pressures):masked(self.pressures:is_finite():both(self.times:le(until_time):unsqueeze(2)))
+end
+
 ---Each sensor's readings beside those of a fill, up to the end of that fill.
 ---@param fill weft.FillResult with the log's positions and times
 ---@param label string for the readings
