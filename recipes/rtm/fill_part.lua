@@ -53,6 +53,7 @@ fill:save(run:path "fill.csv")
 local figure, spots = fill:figure(), {}
 figure:save(run:path "fill.png")
 run.report:text(("Simulated on a %s: %s."):format(tostring(mesh), tostring(fill))):figure(figure)
+run.report:sequence(fill:sequence())
 for i, spot in ipairs(fill.dry_spots) do
   spots[i] = { time_s = spot.time, area_m2 = spot.area, centre_m = spot.centre }
   local place = ("(%.4g, %.4g, %.4g) m"):format(spot.centre[1], spot.centre[2], spot.centre[3])

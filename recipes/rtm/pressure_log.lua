@@ -22,38 +22,15 @@ local log = weft.rtm.read_pressure_log {
   zero_rows = p.zero_rows,
   start = p.start,
 }
-local mesh = weft.mesh.grid { size = { p.length, p.width }, cells = { 200, 4 } }
-local inlet = { nodes = mesh.nodes:select(2, 1):eq(0), times = log.times, pressure = log.inlet }
 
--- Pressures fix only the mobility K / (porosity x viscosity), so porosity and viscosity are 1 here.
-local function simulate(mobility)
-  return weft.rtm.fill {
-    mesh = mesh,
-    kx = mobility,
-    vf = 0,
-    thickness = 1,
-    viscosity = 1,
-    inlets = { inlet },
-    sensors = log.positions,
-    times = log.times,
-  }
-end
-
--- The RMS error until the simulated front reaches the vent.
-local function misfit(mobility)
-  local fill = simulate(mobility)
-  local errors = (fill.pressures - log.pressures):masked(log.times:le(fill.fill_time))
-  return errors:masked(errors:is_finite()):square():mean():sqrt():item()
-end
-
-local filling_at_the_end = p.length ^ 2 / (2 * log.inlet:mean():item() * log.times[-1])
-local mobility, rms =
-  weft.optim.search(misfit, { range = { filling_at_the_end / 100, filling_at_the_end * 30 }, log = true })
-local fill = simulate(mobility)
+-- Pressures fix only the mobility K / (porosity x viscosity).
+local plate = weft.rtm.line_plate { size = { p.length, p.width } }
+local mobility, rms = plate:fit_uniform(log)
+local fill = plate:uniform(mobility, log)
 
 local summary = ("K / (porosity x viscosity) = %.3g m²/(Pa s). "):format(mobility)
   .. ("It leaves %.2f kPa RMS over %d sensors (%s) "):format(rms / 1e3, #log.positions, p.origin)
   .. ("until the front reaches the vent at %.1f s."):format(fill.fill_time)
 print(summary)
-run.report:text(summary):figure(log:figure(fill, p.origin))
+run.report:text(summary):figure(log:figure(fill.pressures, fill.fill_time, { p.origin, "fitted" }))
 run:finish { mobility_m2_per_pa_s = mobility, rms_pa = rms, fill_time_s = fill.fill_time, origin = p.origin }

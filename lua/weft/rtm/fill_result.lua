@@ -75,18 +75,30 @@ local function warnings_of(self, context)
 end
 
 ---The time at which the front passes each place, with the inlets, the vents and what stays dry.
----@param options? { title?: string, view?: number[], width?: number }
+---@param options? { title?: string, view?: number[], width?: number, up_to?: number, contours?: integer|number[] }
 ---@return weft.Figure
 function Result:figure(options)
   return plot_mesh(util.merge({
     mesh = self.mesh,
-    values = self.half_full,
+    values = self.half_full:detach(),
     title = "Arrival of the resin",
     unit = "time (s)",
     bands = true,
     missing = "dry",
     marks = self.openings,
   }, options))
+end
+
+---The advance of the resin, for `report:sequence`.
+---@return { times: weft.Tensor, draw: fun(time: number): weft.Figure }
+function Result:sequence()
+  local last = self.half_full:masked(self.half_full:is_finite()):max():item()
+  return {
+    times = core.count_up(21):to "f64" * (last / 20),
+    draw = function(time)
+      return self:figure { up_to = time, title = "The resin" }
+    end,
+  }
 end
 
 ---Writes a .vtu file for ParaView, or a .csv file with a row for each node. A time that never comes is left empty.

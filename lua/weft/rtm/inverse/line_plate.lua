@@ -1,7 +1,7 @@
 -- A rectangular plate with a line inlet at x = 0 and an open vent opposite: what its preform may be like, its fill, and
 -- its fit to a pressure log.
 --
--- Pressures fix only the mobility, which is permeability over viscosity and the plate's mean porosity.
+-- Pressures fix only the mobility, which is permeability over viscosity and the plate's typical porosity.
 local check = require "weft.check"
 local condense = require "weft.rtm.inverse.readings"
 local core = require "weft.native"
@@ -9,6 +9,7 @@ local create = require "weft.create"
 local fill = require "weft.rtm.fill"
 local meshes = require "weft.mesh"
 local new_fit = require "weft.rtm.inverse.plate_fit"
+local new_log = require "weft.rtm.inverse.log"
 local posterior = require "weft.rtm.inverse.posterior"
 local search = require "weft.optim.search"
 local util = require "weft.util"
@@ -24,6 +25,7 @@ local POROSITY, TRAP_DEPTH = 0.2, 1e6
 ---@field mobility weft.Tensor {rows, columns}, along x, in m²/(Pa s); x grows with the column and y with the row
 ---@field gaps weft.Tensor {2, columns}: race tracking at y = 0 and at the far side, in m³/(Pa s)
 ---@field anisotropy weft.Tensor|number the mobility along y over that along x
+---@field porosity weft.Tensor {rows, columns}, over the typical one
 
 ---@class weft.LinePlate
 ---@field size number[] the length and the width, in m
@@ -112,6 +114,42 @@ function Plate:pressures(preform, log)
   }).pressures --[[@as weft.Tensor]]
 end
 
+---A map of this plate's cells as one of a coarser plate's, by geometric means.
+---@param map weft.Tensor {rows, columns}
+---@param coarse weft.LinePlate
+---@return weft.Tensor
+function Plate:coarsen(map, coarse)
+  local columns, rows = util.unpack(coarse.cells)
+  return map:log():reshape(rows, self.cells[2] / rows, columns, self.cells[1] / columns):mean({ 2, 4 }):exp()
+end
+
+---@class weft.SyntheticInjection
+---@field positions weft.Tensor {sensors, 2}, in m
+---@field mobility number in m²/(Pa s)
+---@field pressure number in Pa
+---@field rows integer
+---@field generator weft.Generator
+
+---A synthetic log of this preform at a constant inlet pressure, until a uniform plate of `mobility` would be full.
+---Each sensor lies about 1 mm off its position, its gain is 0.5% off, and its noise is 0.5% of the inlet pressure.
+---@param preform weft.PlatePreform
+---@param options weft.SyntheticInjection
+---@return weft.PressureLog
+function Plate:log(preform, options)
+  local rules =
+    { positions = "tensor", mobility = "positive", pressure = "positive", rows = "count", generator = "table" }
+  options = check.options("plate:log", options, rules)
+  local fill_time = self.size[1] ^ 2 / (2 * options.mobility * options.pressure)
+  local generator, count = options.generator, #options.positions
+  local log = { times = create.linspace(0, fill_time, options.rows, F64) }
+  log.inlet = create.full({ options.rows }, options.pressure, F64)
+  log.positions = (options.positions + 1e-3 * generator:randn(count, 2, F64)):maximum(0):minimum(self.size)
+  local noise = 0.005 * options.pressure * generator:randn(options.rows, count, F64)
+  log.pressures = self:pressures(preform, log) * (1 + 0.005 * generator:randn(count, F64)) + noise
+  log.positions = options.positions
+  return new_log(log)
+end
+
 ---The fill of a uniform preform, with the sensors and the inlet pressure of `log`.
 ---@param mobility number in m²/(Pa s)
 ---@param log weft.PressureLog
@@ -157,13 +195,20 @@ function Plate:fit(log)
   return new_fit(self, log, found, mobility, fill_time)
 end
 
----A plate with a line inlet at x = 0, in `cells` { along x, along y }; 30 x 24 by default.
----@param options { size: number[], cells?: integer|integer[] } the length and the width in m
+---@class weft.LinePlateOptions
+---@field size? number[] the length and the width in m
+---@field around? weft.Tensor sensors' positions; a side that `size` leaves out has equal margins around them
+---@field cells? integer|integer[] along x and along y; 30 x 24 by default
+
+---A plate with a line inlet at x = 0 and an open vent opposite, with a prior for its preform.
+---@param options weft.LinePlateOptions
 ---@return weft.LinePlate
 return function(options)
-  options = check.options("rtm.line_plate", options, { size = "list", cells = { "pair", { 30, 24 } } })
-  local length = check.value("rtm.line_plate", "the length", options.size[1], { "positive", unit = "m" })
-  local width = check.value("rtm.line_plate", "the width", options.size[2], { "positive", unit = "m" })
+  local rules = { size = { "table", {} }, around = "tensor?", cells = { "pair", { 30, 24 } } }
+  options = check.options("rtm.line_plate", options, rules)
+  local around = options.around and (options.around:min(1) + options.around:max(1)):totable() or {}
+  local length = check.value("rtm.line_plate", "the length", options.size[1] or around[1], { "positive", unit = "m" })
+  local width = check.value("rtm.line_plate", "the width", options.size[2] or around[2], { "positive", unit = "m" })
   local columns, rows = util.unpack(options.cells)
   local modes, side = math.max(columns, rows), math.sqrt(length * width)
   local x, y = axis_of(length, columns, modes, END_WIDTH), axis_of(width, rows, modes, RIM_WIDTH)
@@ -185,7 +230,8 @@ return function(options)
       { name = "mean", shape = {}, deviation = 0.3 },
       { name = "anisotropy", shape = {}, deviation = 0.3 },
       { name = "broad", shape = { modes, modes }, deviation = 0.25, range = { 0.05, 1.5 } },
-      { name = "fine", shape = { modes, modes }, deviation = 0.2, range = { 0.05, 1.5 } },
+      -- Sensors hardly see fine features, so their silence must not narrow the intervals.
+      { name = "fine", shape = { modes, modes }, deviation = 0.2, range = { 0.2, 1.5 } },
       { name = "rims", shape = { 2, modes }, deviation = 0.5, range = { 0.1, 1.5 } },
       { name = "ends", shape = { 2, modes }, deviation = 0.4, range = { 0.1, 1.5 } },
       { name = "gaps", shape = { 2, modes }, deviation = 3 },

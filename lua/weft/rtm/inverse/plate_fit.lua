@@ -49,6 +49,8 @@ end
 function Fit:figure(intervals)
   local length, width = 1e3 * self.plate.size[1], 1e3 * self.plate.size[2]
   local frame = { extent = { 0, length, 0, width }, x_label = "x (mm)", y_label = "y (mm)" }
+  frame.overlays =
+    { { x = self.log.positions:select(2, 1) * 1e3, y = self.log.positions:select(2, 2) * 1e3, dots = true } }
   local panels = {
     plot.map(util.merge(frame, { self.preform.mobility, title = "Mobility", unit = "m²/(Pa s)", log = true })),
     plot.map(util.merge(frame, {
@@ -60,13 +62,16 @@ function Fit:figure(intervals)
   local columns = self.plate.cells[1]
   local x = (core.count_up(columns) + 0.5) * (length / columns)
   for side, y in ipairs { 0, width } do
-    local function line(gaps, label)
-      return { x = x, y = gaps[side] * (1e3 / self.uniform_mobility), label = label, dashed = label ~= "most probable" }
+    local function millimetres(gaps)
+      return gaps[side] * (1e3 / self.uniform_mobility)
     end
     panels[2 + side] = plot.lines {
-      line(self.preform.gaps, "most probable"),
-      line(intervals.gaps.low, "5%"),
-      line(intervals.gaps.high, "95%"),
+      {
+        x = x,
+        y = millimetres(self.preform.gaps),
+        low = millimetres(intervals.gaps.low),
+        high = millimetres(intervals.gaps.high),
+      },
       title = ("Race tracking at y = %g mm"):format(y),
       x_label = "x (mm)",
       y_label = "as a width of fabric (mm)",

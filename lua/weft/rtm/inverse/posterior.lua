@@ -102,7 +102,8 @@ local function adapt(problem, position, jacobian, target)
   end
   follow_evidence(terms, target, problem.identity)
   for number, unknown in ipairs(problem.unknowns) do
-    local deviation, span = terms[#problem.errors + number].deviation, { unknown.first, unknown.first + unknown.size - 1 }
+    local deviation, span =
+      terms[#problem.errors + number].deviation, { unknown.first, unknown.first + unknown.size - 1 }
     position:set(span, position:slice(span) * (unknown.deviation / deviation))
     jacobian:set({}, span, jacobian:slice({}, span) * (deviation / unknown.deviation))
     unknown.deviation = deviation
@@ -120,11 +121,12 @@ local function take_step(problem, position, number)
   local precision = errors:solve(problem.identity)
   local function cost(at, misfit)
     misfit = misfit or problem.residuals(values_at(problem.unknowns, at))
-    return misfit:matmul(precision:matmul(misfit)):item() + at:matmul(at):item()
+    local total = misfit:matmul(precision:matmul(misfit)):item() + at:matmul(at):item()
+    return total == total and total or math.huge
   end
   local move = (jacobian:matmul(jacobian:transpose()) + errors):solve(target):matmul(jacobian) - position
   local before, length = cost(position, residuals), 1
-  while length >= SHORTEST_STEP and not (cost(position + move * length) < before) do
+  while length >= SHORTEST_STEP and cost(position + move * length) >= before do
     length = length / 2
   end
   position:set(position + move * (length >= SHORTEST_STEP and length or 0))
@@ -187,8 +189,11 @@ end
 ---@param options weft.PosteriorOptions
 ---@return weft.Posterior
 return function(options)
-  options =
-    check.options(WHERE, options, { unknowns = "list", residuals = "callable", errors = "list", steps = { "count", 12 } })
+  options = check.options(
+    WHERE,
+    options,
+    { unknowns = "list", residuals = "callable", errors = "list", steps = { "count", 12 } }
+  )
   local problem, size = read_problem(options)
   local position, jacobian, errors = core.zeros({ size }, "f64"), nil, nil
   for step = 1, options.steps do

@@ -69,7 +69,7 @@ return function(log, length, until_time)
   local column, typical = inlet:unsqueeze(2), inlet:mean():item()
   local wet, progress = logged:gt(column * WET), condensed((mean_times / times[-1]):sqrt():unsqueeze(2))
   local slope = wet * (column - logged) / log.positions:select(2, 1):maximum(length / 100)
-  local memory = (-(progress:unsqueeze(2) - progress):abs() / DRIFT_MEMORY):exp()
+  local memory = ops.exp((progress:unsqueeze(2) - progress):abs() / -DRIFT_MEMORY)
   local noise = condensed(noise_variances(pressures)) / totals:take(1, kept) + (0.003 * typical) ^ 2
   return {
     log = { times = mean_times, inlet = inlet, positions = log.positions },
