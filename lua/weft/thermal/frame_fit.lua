@@ -43,7 +43,7 @@ local NUMBERS = {
 ---@class weft.FrameFit
 ---@field name string
 ---@field origin string
----@field scene weft.Scene what was fitted, on the experiment's clock
+---@field scene weft.StampingScene what was fitted, on the experiment's clock
 ---@field seen_until number the time of the last frame that was used
 ---@field conductance weft.Tensor {ny, nx} in W/(m² K); NaN off the mould, and `lower` where `saturated`
 ---@field lower weft.Tensor the least conductance that the frames allow
@@ -157,12 +157,13 @@ local function trends_of(closeness)
 end
 
 ---A function from errors to the multiples of `slopes` {count, values} that cancel them best.
+---@return fun(errors: weft.Tensor): weft.Tensor
 local function least_squares(slopes)
   local wide = slopes:to "f64"
   -- The ridge holds a number that the frames say nothing about.
   local solver = (wide:matmul(wide:transpose()) + 1e-3 * create.eye(#slopes)):solve(wide):to "f32"
   return function(errors)
-    return -solver:matmul(errors)
+    return solver:matmul(-errors)
   end
 end
 

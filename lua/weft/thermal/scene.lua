@@ -10,7 +10,7 @@ local scene = {}
 -- In m. Within RIM of a window's edge, the heat that would have crossed that edge is missed.
 local MARGIN, RIM = 11e-3, 5e-3
 
----@class weft.Scene
+---@class weft.StampingScene
 ---@field size number[] { x, y } in m
 ---@field material weft.Material
 ---@field thickness number
@@ -30,7 +30,7 @@ local MARGIN, RIM = 11e-3, 5e-3
 ---@field origin number[] { x, y } of its first node
 ---@field size number[]
 
----@param whole weft.Scene
+---@param whole weft.StampingScene
 ---@return weft.MouldWindow
 function scene.window_of(whole)
   local first, last = process.bounds(whole.polygon)
@@ -54,7 +54,7 @@ function scene.cut(window, stack)
 end
 
 ---Where a run on the window holds for the whole sheet.
----@param part weft.Scene
+---@param part weft.StampingScene
 ---@return weft.Tensor mask
 function scene.inner(part)
   local function inside(axis)
@@ -75,9 +75,9 @@ function scene.moved(points, offset)
   end)
 end
 
----@param whole weft.Scene
+---@param whole weft.StampingScene
 ---@param window weft.MouldWindow
----@return weft.Scene
+---@return weft.StampingScene
 function scene.part(whole, window)
   local back = { -window.origin[1], -window.origin[2] }
   local probes = whole.mould and whole.mould.probes
@@ -99,7 +99,7 @@ local function parabola(excess)
 end
 
 ---Simulates all of a scene at once.
----@param given weft.Scene
+---@param given weft.StampingScene
 ---@param times number[] ascending, from its start on
 ---@param heights number[]
 ---@return weft.HeatResult
@@ -127,7 +127,7 @@ function scene.run(given, times, heights)
 end
 
 ---The free sheet, plus what the mould changes in its window.
----@param whole weft.Scene
+---@param whole weft.StampingScene
 ---@param times number[]
 ---@param heights number[]
 ---@return { temperature: weft.Tensor, probes?: weft.Tensor }
