@@ -12,8 +12,8 @@ local wrap
 
 -- These run at every training step, and check their arguments themselves. A recipe reads its caller's frame.
 local UNGUARDED = [[
-  autodiff cluster create data/set functions jet nn/losses optim/init pinn/derivatives pinn/init progress random
-  recipe/init tensor
+  autodiff cluster create data/set functions jet nn/layer nn/losses optim/init pinn/derivatives pinn/init progress
+  random recipe/init tensor
 ]]
 
 local function can_be_guarded(value)

@@ -61,4 +61,4 @@ for _, name in ipairs { "rand", "randn", "permutation" } do
   end
 end
 
-return weft
+return require("weft.guard").module(weft, "")

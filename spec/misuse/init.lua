@@ -1,16 +1,27 @@
 local assert = require "luassert"
 local support = require "spec.support"
 
----Runs spec/misuse/run.lua in a process and a folder of its own, and fails on any fault, crash or hang.
+local misuse = {}
+
+local root = support.shell("pwd"):gsub("\n", "")
+
+---Runs a script of this folder in a process and a folder of its own, and fails if it crashes or hangs.
+function misuse.run(script, arguments)
+  local folder = support.folder()
+  local run = ("%s '%s/bin/weft' run '%s/spec/misuse/%s'"):format(support.interpreter, root, root, script)
+  local output, status = support.shell(
+    ("ulimit -t 300; cd %s && HOME=$PWD TMPDIR=$PWD %s %s </dev/null"):format(folder, run, arguments or "")
+  )
+  assert.equal(0, status, output .. support.shell("head -n 1 " .. folder .. "/latest"))
+  return output
+end
+
 ---@param seconds number for each function
 ---@param uses_manual? boolean
-return function(seconds, uses_manual)
-  local root, folder = support.shell("pwd"):gsub("\n", ""), support.folder()
-  local run = ("%s '%s/bin/weft' run '%s/spec/misuse/run.lua' %g"):format(support.interpreter, root, root, seconds)
-  local pages = uses_manual and "'" .. root .. "/docs'" or ""
-  local output, status =
-    support.shell(("ulimit -t 300; cd %s && HOME=$PWD TMPDIR=$PWD %s %s </dev/null"):format(folder, run, pages))
-  assert.equal(0, status, output .. support.shell("head -n 1 " .. folder .. "/latest"))
-  assert.equal("", table.concat({ output:match "FAULT.*\n" }))
+function misuse.public_calls(seconds, uses_manual)
+  local output = misuse.run("public_calls.lua", seconds .. (uses_manual and " '" .. root .. "/docs'" or ""))
+  assert.equal("", output:match "FAULT.*\n" or "")
   assert.is_true(tonumber(output:match "calls of (%d+) functions") > 300, output)
 end
+
+return misuse

@@ -80,7 +80,15 @@ return function(results, rig)
   rig = read_rig(rig)
   local self = setmetatable({ runs = {}, intervals = {}, scatter = {}, warnings = {} }, Law)
   for _, result in ipairs(check.value("rtm.fit_fabric", "the permeabilities", results, "list")) do
-    self.runs[#self.runs + 1] = not result.warning and result or nil
+    if not result.warning then
+      check.fields(
+        "rtm.fit_fabric",
+        "run",
+        result,
+        { vf = "share", k1 = "positive", k2 = "positive", angle = "number" }
+      )
+      self.runs[#self.runs + 1] = result
+    end
   end
   if #self.runs == 0 then
     check.fail "rtm.fit_fabric: there is no run without a warning to fit the law to"
