@@ -5,7 +5,7 @@ local weft = require "weft"
 
 describe("any call", function()
   it("to the core returns or raises a message", function()
-    misuse.run "core_calls.lua"
+    misuse "core_calls.lua"
   end)
 
   it("cannot reach the tensors' metatable", function()

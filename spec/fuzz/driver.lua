@@ -15,7 +15,8 @@ end
 local function read(bytes)
   local function judge(message)
     local fault = check.lua_fault(message)
-    local is_finding = fault and not bytes:find(fault, 1, true) or not message:find(folder, 1, true)
+    local is_quoted = fault and bytes:find(fault:match "^'?(.-)'?$", 1, true) -- libFuzzer learns the words compared
+    local is_finding = fault and not is_quoted or not message:find(folder, 1, true)
     return is_finding and debug.traceback(message)
   end
   local _, finding = xpcall(target.read, judge, path, #bytes)

@@ -1,12 +1,10 @@
 local assert = require "luassert"
 local support = require "spec.support"
 
-local misuse = {}
-
 local root = support.shell("pwd"):gsub("\n", "")
 
 ---Runs a script of this folder in a process and a folder of its own, and fails if it crashes or hangs.
-function misuse.run(script, arguments)
+return function(script, arguments)
   local folder = support.folder()
   local run = ("%s '%s/bin/weft' run '%s/spec/misuse/%s'"):format(support.interpreter, root, root, script)
   local output, status = support.shell(
@@ -15,13 +13,3 @@ function misuse.run(script, arguments)
   assert.equal(0, status, output .. support.shell("head -n 1 " .. folder .. "/latest"))
   return output
 end
-
----@param seconds number for each function
----@param uses_manual? boolean
-function misuse.public_calls(seconds, uses_manual)
-  local output = misuse.run("public_calls.lua", seconds .. (uses_manual and " '" .. root .. "/docs'" or ""))
-  assert.equal("", output:match "FAULT.*\n" or "")
-  assert.is_true(tonumber(output:match "calls of (%d+) functions") > 300, output)
-end
-
-return misuse
