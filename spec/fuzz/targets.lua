@@ -69,6 +69,7 @@ targets.model = {
     for _, model in ipairs(require "spec.fuzz.models") do
       weft.nn.save(folder .. "/seed.safetensors", model)
       local tensors, metadata = weft.load(folder .. "/seed.safetensors")
+      metadata.checksum = nil -- with it, no changed input would reach the parser
       models[#models + 1] = { tensors = tensors, metadata = metadata }
       files.write_text(
         ("%s/seeds/%d"):format(folder, #models),

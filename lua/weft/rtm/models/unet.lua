@@ -8,6 +8,7 @@ local mirror = require "weft.rtm.mirror"
 local nn = require "weft.nn"
 local read_rig = require("weft.rtm.rig").read
 local simulate = require "weft.rtm.simulate"
+local util = require "weft.util"
 
 local ops = core.ops
 local MULTIPLE = 8 -- the image is halved three times
@@ -30,6 +31,8 @@ local function block(inputs, outputs, options)
     nn.relu(),
   }
 end
+
+local INPUTS = { arrival = "tensor", pressure = "tensor", viscosity = "tensor" }
 
 ---Time integral of pressure over viscosity, which makes runs at different settings alike.
 local function exposure_of(runs)
@@ -143,6 +146,7 @@ local function decode(self, codes, units)
 end
 
 local function loss(self, runs)
+  check.fields("rtm.unet", "runs", runs, util.merge(INPUTS, { region = "tensor", properties = "tensor" }))
   local logits, values, base = heads(self, runs)
   local inside = runs.region:gt(0):to "f32"
   local chance = logits:sigmoid()
@@ -173,7 +177,7 @@ end
 
 ---Outside training, it averages over the mirror images that the rig allows, whose errors partly cancel.
 local function forward(self, runs)
-  check.fields("rtm.unet", "runs", runs, { arrival = "tensor", pressure = "tensor", viscosity = "tensor" })
+  check.fields("rtm.unet", "runs", runs, INPUTS)
   local others, sums = self.training and {} or mirror.allowed(self.rig), view(self, runs, {})
   for _, directions in ipairs(others) do
     for head, answer in ipairs(view(self, runs, directions)) do
