@@ -5,30 +5,7 @@ local nn, rtm = weft.nn, weft.rtm
 
 describe("models of property maps", function()
   local rig = rtm.rig(support.small_rig())
-  local runs = rtm.campaign { rig = rig, count = 200, seed = 1, patches = 1, plies = "added", progress = false }
-  local train, test = runs:split { 0.9, 0.1, seed = 1 }
-
-  it("unet learns to find patches, and loads from its file", function()
-    weft.seed(1)
-    local model, path = rtm.unet { rig = rig, width = 8 }, support.folder() .. "/model.safetensors"
-    local optimizer =
-      weft.optim.adam(model:parameters(), { rate = 1e-2, schedule = weft.optim.cosine { warmup = 0.1 } })
-    local history = weft.train {
-      model = model,
-      loss = model.loss,
-      optimizer = optimizer,
-      data = train,
-      epochs = 8,
-      batch_size = 6,
-      augment = rtm.flips(rig),
-      progress = false,
-    }
-    local scores = rtm.evaluate(model, test)
-    assert.is_true(scores.iou.mean > 0.6 and history.loss[9] < history.loss[2], "IoU " .. scores.iou.mean)
-    assert.same({ 0, "synthetic" }, { scores.no_patch.iou.mean, scores.origin })
-    nn.save(path, model)
-    assert.is_true(rtm.predict(nn.load(path), test):eq(rtm.predict(model, test)):all())
-  end)
+  local test = rtm.campaign { rig = rig, count = 6, seed = 1, patches = 1, plies = "added", progress = false }
 
   it("have the paper's shapes in the paper preset", function()
     assert.equal(225539, rtm.cnn({ rig = rig, preset = "paper" }):parameter_count())

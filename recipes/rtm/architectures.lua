@@ -1,5 +1,4 @@
 -- The first question of Stieber et al. (2023): how do the architectures compare, given the same data and time?
-local check = require "weft.check"
 local weft = require "weft"
 local rtm = weft.rtm
 
@@ -10,11 +9,15 @@ local parameters = rtm.parameters { -- adds those for the rig and the laboratory
   seeds = { "count", 3, help = "trainings of each model" },
   simulations = { "count", 2400, help = "injections, of which a twentieth are held out" },
 }
-local one_model, about = parameters.model, "Architectures compared, with the same data and the same training time"
+local known = table.concat(parameters.model[1], ", ")
 parameters.model = nil
-local p, run = weft.recipe({ name = "rtm/architectures", about = about, parameters = parameters }, ...)
+local p, run = weft.recipe({
+  name = "rtm/architectures",
+  about = "Architectures compared, with the same data and the same training time",
+  parameters = parameters,
+}, ...)
 for _, name in ipairs(p.models) do
-  check.value("models", "model", name, one_model)
+  assert((" " .. known .. ","):find(" " .. name .. ",", 1, true), ("no model %s; choose among %s"):format(name, known))
 end
 local rig, lab, test = rtm.laboratory(p)
 local simulated, held_out = rtm.campaign({ rig = rig, count = p.simulations, seed = p.seed }):split { 0.95, 0.05 }

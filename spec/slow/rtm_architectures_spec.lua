@@ -22,6 +22,28 @@ describe("the paper's architectures", function()
     end)
   end
 
+  it("include ours, which learns to find patches and loads from its file", function()
+    weft.seed(1)
+    local model, path = rtm.unet { rig = rig, width = 8 }, support.folder() .. "/model.safetensors"
+    local optimizer =
+      weft.optim.adam(model:parameters(), { rate = 1e-2, schedule = weft.optim.cosine { warmup = 0.1 } })
+    local history = weft.train {
+      model = model,
+      loss = model.loss,
+      optimizer = optimizer,
+      data = train:sample(180, { seed = 1 }),
+      epochs = 8,
+      batch_size = 6,
+      augment = rtm.flips(rig),
+      progress = false,
+    }
+    local scores = rtm.evaluate(model, test)
+    assert.is_true(scores.iou.mean > 0.6 and history.loss[9] < history.loss[2], "IoU " .. scores.iou.mean)
+    assert.same({ 0, "synthetic" }, { scores.no_patch.iou.mean, scores.origin })
+    weft.nn.save(path, model)
+    assert.is_true(rtm.predict(weft.nn.load(path), test):eq(rtm.predict(model, test)):all())
+  end)
+
   it("take a step in the paper preset", function()
     for _, name in ipairs { "cnn", "convlstm", "transformer" } do
       local model, batch = rtm[name] { rig = rig, preset = "paper", frames = 2 }, test:batch { 1, 2 }
@@ -46,6 +68,6 @@ describe("the paper's architectures", function()
   it("are checked by name before anything is simulated", function()
     local output, status = support.weft(recipe .. "wrong models=cnn,transfomer")
     assert.is_not.equal(0, status)
-    assert.matches("did you mean 'transformer'?", output, 1, true)
+    assert.matches("no model transfomer; choose among unet, cnn", output, 1, true)
   end)
 end)

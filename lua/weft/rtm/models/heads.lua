@@ -1,5 +1,6 @@
 -- The last layers of the paper's models. Each turns features into maps of Vf, kx and ky over the rig's scales, and has
 -- a loss. Training starts from the nominal fabric, which is most of every label.
+local cluster = require "weft.cluster"
 local core = require "weft.native"
 local frames = require "weft.rtm.models.frames"
 local layup = require "weft.rtm.layup"
@@ -64,7 +65,7 @@ heads.patches = nn.layer {
   loss = function(self, features, region, properties)
     local logits, coarse = logits_of(self, features), region_like(features, region)
     local inside, chance = region_like(logits, region):gt(0):to("f32"):unsqueeze(4), logits:sigmoid()
-    local overlap = (2 * (chance * inside):sum() + 1) / (chance:sum() + inside:sum() + 1)
+    local overlap = (2 * cluster.total((chance * inside):sum()) + 1) / (cluster.total(chance:sum() + inside:sum()) + 1)
     local in_patches = { delta = HUBER_DELTA, weight = coarse:gt(0):unsqueeze(4) }
     return 5 * nn.binary_cross_entropy(logits, inside)
       + (1 - overlap)

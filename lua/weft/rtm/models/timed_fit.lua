@@ -1,5 +1,6 @@
 -- Training for a set time in place of a set number of epochs, to compare models that differ in speed.
 local check = require "weft.check"
+local cluster = require "weft.cluster"
 local core = require "weft.native"
 local layer = require "weft.nn.layer"
 local mirror = require "weft.rtm.mirror"
@@ -22,14 +23,17 @@ return function(model, runs, options)
   if not layer.is_layer(model) or not model.rig or not set.is_set(runs) or runs:size() == 0 then
     check.fail "rtm.fit_for: expected a model of property maps, such as rtm.unet, and at least one run"
   end
-  local optimizer, generator, progress = options.optimizer, random.for_seed(), new_progress(options.progress, 1)
+  local optimizer, generator, progress = options.optimizer, random.default(), new_progress(options.progress, 1)
   local flip, schedule, steps = mirror.augmentation(model.rig), optimizer.schedule, optimizer.steps
   local start, seen, done = os.clock(), 0, 0
   local function step(next_batch)
     local batch, size = next_batch()
     if batch then
-      optimizer:minimize(model:loss(runs.info.mirrored and batch or flip(batch, generator)))
-      seen, done = seen + size, (os.clock() - start) / core.threads() / options.seconds
+      cluster.share(runs.info.mirrored and batch or flip(batch, generator), size, function(part)
+        optimizer:minimize(model:loss(part))
+      end)
+      generator.step = cluster.agree(generator.step)
+      seen, done = seen + size, cluster.agree((os.clock() - start) / core.threads() / options.seconds)
       progress:update(done)
     end
     return batch and done < 1
@@ -39,10 +43,10 @@ return function(model, runs, options)
     math.huge, schedule and function()
       return schedule(math.max(done, FIRST_SHARE))
     end
-  model:train()
+  cluster.agree_on(model:train())
   local finished, failure = pcall(function()
     while done < 1 do
-      local next_batch = runs:batches { size = model.batch_size or 8, shuffle = true, even = true }
+      local next_batch = runs:batches { size = (model.batch_size or 8) * cluster.size, shuffle = true, even = true }
       repeat
       until not core.scope(step, next_batch)
     end
