@@ -34,6 +34,7 @@ typedef struct {
   int64_t gates, sensors, volume_slot;  // the slots of the gates come first, then the sensors', then the volume's
   int32_t *step_of, *first_needed;      // by node; it has a slot in the steps from first_needed to step_of
   int32_t *slot_of, *node_in;           // slot_of[-1] stands for the fill's vacant slots, whose values are zero
+  int32_t *fill_node_in;                // by the fill's own slots, at the step that is loaded next
   Lists links_at, halves_at;
   double *to_half_time, *jump, *later, *to_jump;
   Readings readings;
@@ -139,16 +140,18 @@ static void reverse_halves(Adjoint *adjoint, int64_t step, int64_t waiting) {
   reverse_crossing(adjoint, node, HALF_FULL, adjoint->to_half_time[node], waiting);
 }
 
-// A step's column over its pivot, by the slots of the reverse pass.
+// A step's column over its pivot, by the slots of the reverse pass. Steps are loaded from the last to the first.
 static void load_shares(const Adjoint *adjoint, const Step *step, double *shares) {
   const double *column = adjoint->history->columns + step->offset, *own = column + step->slots;
-  const int32_t *nodes = (const int32_t *)(own + adjoint->volume_slot);
+  const Change *changes = (const Change *)(own + adjoint->volume_slot);
+  int32_t *nodes = adjoint->fill_node_in;
   const double *exposure = adjoint->history->exposures + ((int64_t)step->node * CROSSING_KINDS + FULL) * adjoint->gates;
   double inverse = 1 / step->pivot, volume = 0;
   for (int64_t i = 0; i < step->slots; i++) shares[adjoint->slot_of[nodes[i]]] = column[i] * inverse;
   for (int64_t i = 0; i < adjoint->volume_slot; i++) shares[i] = own[i] * inverse;
   for (int64_t gate = 0; gate < adjoint->gates; gate++) volume += shares[gate] * exposure[gate];
   shares[adjoint->volume_slot] = volume;
+  for (int64_t i = 0; i < step->changes; i++) nodes[changes[i].slot] = changes[i].earlier_node;
 }
 
 // The step's jump in the sensors' gains is what it adds to the pairs of a sensor and a gate.
@@ -200,7 +203,7 @@ static void reverse_panel(Adjoint *adjoint, int64_t first, int64_t count) {
   for (int64_t row = 0, slot = adjoint->volume_slot + 1; row < count; row++)
     slot = give_slot(adjoint, panel[row].node, slot);
   memset(front->shares, 0, (size_t)(REVERSE_PANEL * front->stride) * sizeof(double));
-  for (int64_t row = 0; row < count; row++) {
+  for (int64_t row = count - 1; row >= 0; row--) {
     double *shares = row_of(adjoint, front->shares, row);
     load_shares(adjoint, panel + row, shares);
     for (int64_t later = row + 1; later < count; later++) {
@@ -237,7 +240,7 @@ static bool reverse_all(Adjoint *adjoint) {
 
 bool fill_adjoint(const FillHistory *history, const Link *links, int64_t link_count, const FillGradients *gradients) {
   int64_t nodes = history->node_count, gates = history->readings.gate_count, sensors = history->readings.sensor_count;
-  int32_t *by_node = scratch_alloc(3 * nodes + 1, sizeof(int32_t));
+  int32_t *by_node = scratch_alloc(4 * nodes + 1, sizeof(int32_t));
   double *numbers = scratch_zeros(nodes + 3 * gates * sensors, sizeof(double));
   Adjoint adjoint = {history,
                      links,
@@ -253,6 +256,7 @@ bool fill_adjoint(const FillHistory *history, const Link *links, int64_t link_co
   adjoint.step_of = by_node;
   adjoint.first_needed = by_node + nodes;
   adjoint.slot_of = by_node + 2 * nodes + 1;
+  adjoint.fill_node_in = memcpy(adjoint.slot_of + nodes, history->node_in, (size_t)nodes * sizeof(int32_t));
   adjoint.slot_of[-1] = (int32_t)adjoint.volume_slot;
   adjoint.to_half_time = memcpy(numbers, gradients->half_time, (size_t)nodes * sizeof(double));
   adjoint.jump = numbers + nodes;

@@ -19,6 +19,7 @@ static int64_t lay_out(FillHistory *history, void *block) {
   history->readings.times = place(block, &used, history->readings.count, sizeof(double));
   history->readings.drive = place(block, &used, history->readings.count * gates, sizeof(double));
   history->gate = place(block, &used, nodes, sizeof(int32_t));
+  history->node_in = place(block, &used, nodes, sizeof(int32_t));
   history->slopes = place(block, &used, history->triangle_count, sizeof(Slopes));
   history->steps = place(block, &used, nodes, sizeof(Step));
   history->crossings = place(block, &used, nodes * CROSSING_KINDS, sizeof(Crossing));
@@ -47,6 +48,7 @@ FillHistory *history_new(const FillProblem *problem, int64_t triangle_count) {
     memcpy((double *)history->readings.times, problem->times, (size_t)readings.count * sizeof(double));
   readings_set_drives(&history->readings, problem);
   memcpy(history->gate, problem->network.gate, (size_t)nodes * sizeof(int32_t));
+  memset(history->node_in, -1, (size_t)nodes * sizeof(int32_t));
   memset(history->crossings, 0, (size_t)nodes * CROSSING_KINDS * sizeof(Crossing));
   return history;
 }
@@ -63,14 +65,20 @@ static bool make_room(FillHistory **history, int64_t needed) {
 }
 
 bool history_add_step(FillHistory **history, const Front *front, int64_t slot, double pivot) {
-  int64_t slots = front->used, own = front->first_panel - FIRST_OWN, size = slots + own + ceil_div(slots, 2);
-  if (!make_room(history, size)) return false;
+  int32_t slots = (int32_t)front->used, count = 0;
+  int64_t own = front->first_panel - FIRST_OWN;
+  if (!make_room(history, 2 * (int64_t)slots + own)) return false;
   FillHistory *self = *history;
-  self->steps[self->step_count++] = (Step){front->node[slot], (int32_t)slots, self->used, pivot};
   double *column = memcpy(self->columns + self->used, front_vector(front, COLUMN), (size_t)slots * sizeof(double));
   for (int64_t row = 0; row < own; row++) column[slots + row] = front_vector(front, FIRST_OWN + row)[slot];
-  memcpy(column + slots + own, front->node, (size_t)slots * sizeof(int32_t));
-  self->used += size;
+  Change *changes = (Change *)(column + slots + own);
+  for (int32_t i = 0; i < slots; i++) {
+    if (self->node_in[i] == front->node[i]) continue;
+    changes[count++] = (Change){i, self->node_in[i]};
+    self->node_in[i] = front->node[i];
+  }
+  self->steps[self->step_count++] = (Step){front->node[slot], slots, count, self->used, pivot};
+  self->used += slots + own + count;
   return true;
 }
 

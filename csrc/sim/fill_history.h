@@ -14,9 +14,14 @@ typedef struct {
   double flow;    // into the node; zero if it never got so far
 } Crossing;
 
-// One elimination. Its column is `slots` conductances, then those of the gates and the sensors, then the slots' nodes.
+// A slot whose node has changed since the step before.
 typedef struct {
-  int32_t node, slots;
+  int32_t slot, earlier_node;
+} Change;
+
+// One elimination. Its column is `slots` conductances, then those of the gates and the sensors, then the changes.
+typedef struct {
+  int32_t node, slots, changes;
   int64_t offset;  // of its column, in doubles
   double pivot;
   Ramp ramp;
@@ -26,8 +31,9 @@ typedef struct FillHistory {
   int64_t node_count, triangle_count, step_count;
   int64_t used, capacity;  // of `columns`
   Readings readings;
-  int32_t *gate;
-  Slopes *slopes;  // by triangle
+  int32_t *gate;     // by node
+  int32_t *node_in;  // by slot, at the latest step
+  Slopes *slopes;    // by triangle
   Step *steps;
   Crossing *crossings;  // {nodes, CROSSING_KINDS}
   double *exposures;    // {nodes, CROSSING_KINDS, gates}: each gate's potential, integrated up to the crossing

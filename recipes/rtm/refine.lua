@@ -12,7 +12,7 @@ local p, run = weft.recipe({
     labels = { "flag", false, help = "also score the maps against the labels in runs.csv" },
     origin = { "text?", help = "measured or synthetic, if runs.csv does not say" },
     steps = { "count", 18, help = "of L-BFGS in each of three rounds" },
-    limit = { "positive", 0.05, help = "a map whose misfit stays above this is not to be trusted" },
+    limit = { "positive", 0.05, help = "a map whose misfit stays above this gets a warning" },
     pictures = { "whole", 6, help = "how many runs the report shows, the worst first" },
   },
 }, ...)
@@ -38,17 +38,17 @@ local function refine(i)
   refined[i] = misfit < fit.first_misfit and fit:maps() or first[i]
   results[i] =
     { run = runs.name[i], misfit_before = fit.first_misfit, misfit_after = math.min(misfit, fit.first_misfit) }
-  results[i].trusted, results[i].seconds = results[i].misfit_after <= p.limit, weft.clock() - started
+  results[i].doubtful, results[i].seconds = results[i].misfit_after > p.limit, weft.clock() - started
   windows.windows = fit.windows
   return fit:figure()
 end
 
-local figures, rows, before, after = {}, { { "Run", "Misfit before", "After", "Trusted" } }, {}, {}
+local figures, rows, before, after = {}, { { "Run", "Misfit before", "After", "Warning" } }, {}, {}
 for i = 1, runs:size() do
   figures[i] = weft.scope(refine, i)
   before[i], after[i] = results[i].misfit_before, results[i].misfit_after
   rows[i + 1] = { runs.name[i], ("%.1f%%"):format(100 * before[i]), ("%.1f%%"):format(100 * after[i]) }
-  rows[i + 1][4] = results[i].trusted and "yes" or "no: a patch may be missing or misplaced"
+  rows[i + 1][4] = results[i].doubtful and "a patch may be missing or misplaced" or ""
   progress:update(i)
 end
 progress:finish()

@@ -8,7 +8,7 @@ local p, run = weft.recipe({
     sensors = { "text", help = "a table with the columns x_m and y_m; the line inlet is at x = 0" },
     length = { "positive?", unit = "m", help = "from the inlet to the vent; by default centred on the sensors" },
     width = { "positive?", unit = "m", help = "of the plate; by default centred on the sensors" },
-    plates = { "count", 30, help = "how many to simulate and fit" },
+    plates = { "count", 20, help = "how many to simulate and fit" },
     patch = { "positive", 1, help = "a factor on the mobility within a disc, which the prior does not expect" },
   },
 }, ...)

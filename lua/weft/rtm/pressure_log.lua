@@ -5,7 +5,7 @@ local new_log = require "weft.rtm.inverse.log"
 local read_table = require "weft.read.table"
 local util = require "weft.util"
 
-local PASCALS = { Pa = 1, kPa = 1e3, MPa = 1e6, mbar = 1e2, bar = 1e5, atm = 101325, psi = 6894.757 }
+local PASCALS = require("weft.rtm.inlet_pressure").PASCALS
 
 ---@class weft.PressureLogOptions
 ---@field log string a table with a column of seconds, one of inlet pressure and one for each sensor
