@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/interrupt.h"
 #include "base/memory.h"
 
 void origin_release(Origin *origin) {
@@ -55,7 +56,12 @@ Tensor *tensor_new(DType dtype, Shape shape) {
 
 Tensor *tensor_zeros(DType dtype, Shape shape) {
   Tensor *tensor = tensor_new(dtype, shape);
-  if (tensor) memset(tensor->data, 0, tensor_bytes(tensor));
+  // In pieces, since the first touch of a campaign's gigabytes takes seconds.
+  const size_t piece = (size_t)16 << 20, bytes = tensor ? tensor_bytes(tensor) : 0;
+  for (size_t done = 0; done < bytes; done += piece) {
+    if (done > 0 && !keep_going()) return NULL;
+    memset((char *)tensor->data + done, 0, bytes - done < piece ? bytes - done : piece);
+  }
   return tensor;
 }
 
