@@ -75,7 +75,7 @@ return function(start, name, ...)
   local grid, source = read_grid(definition, { ... }), core.read_file(path, 2 ^ 24)
   local out = grid.out and grid.out[1]
     or ("weft-runs/%s-sweep-%s"):format(
-      path:match "([^/]-)%.?l?u?a?$",
+      path:gsub("%.lua$", ""):match "[^/]*$",
       core.hash_text(source .. table.concat({ ... }, "\n")):sub(1, 6)
     )
   grid.out = nil
@@ -86,9 +86,8 @@ return function(start, name, ...)
   end
   for number, point in ipairs(points) do
     local done = is_done(point, definition, source)
-    io.stdout
-      :write(("== %d of %d: %s%s\n"):format(number, #points, point.name, done and ", already done" or ""))
-      :flush()
+    print(("== %d of %d: %s%s"):format(number, #points, point.name, done and ", already done" or ""))
+    io.stdout:flush()
     local status = done and 0 or start { "run", path, util.unpack(parameters.arguments(point.texts)) }
     if status == INTERRUPTED then
       check.fail_in_file "interrupted; the same command carries on"
