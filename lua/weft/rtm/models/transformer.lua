@@ -106,7 +106,7 @@ return frame_model.define {
     return channels
   end,
   features = function(self, arrival)
-    local options, count = self.options, #arrival
+    local options, count = self.options, #check.tensor("rtm.transformer", "arrival", arrival)
     local images, recorded = self:frames(arrival)
     local tokens = self.embed(images:permute(1, 4, 2, 3):reshape(-1, options.size[1], options.size[2], 1))
     local memory = self.encoder(self.positions(tokens:reshape(count, options.frames, -1)), { mask = recorded })
