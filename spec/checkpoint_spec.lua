@@ -58,6 +58,8 @@ describe("training with a checkpoint", function()
     job { checkpoint = path, epochs = 1 }
     fails("epochs is 1 there, and 2 here", job, { checkpoint = path, epochs = 2 })
     fails("settings.data is", job, { checkpoint = path, epochs = 1, data = samples(21, 4) })
+    local other = nn.sequential { nn.dense(3, 1) }
+    fails("settings.layers", job, { checkpoint = path, epochs = 1, model = other, loss = squared_error })
     fails("start.generator is", job, { checkpoint = path, epochs = 1, seed = 4 })
     support.write(path, support.read(path):sub(1, -2) .. "?")
     fails(path .. " is damaged", job, { checkpoint = path, epochs = 1 })
@@ -78,6 +80,14 @@ describe("training with a checkpoint", function()
     for _, tensor in pairs((weft.load(path))) do
       assert.is_true(tensor:is_finite():all())
     end
+  end)
+end)
+
+describe("a batch with a gap", function()
+  it("leaves the running statistics as they were", function()
+    local norm = nn.batch_norm(1)
+    norm(weft.tensor { { 1 }, { 0 / 0 } })
+    assert.same({ 0, 1 }, { norm.mean:item(), norm.variance:item() })
   end)
 end)
 
@@ -104,6 +114,23 @@ describe("weft.trace_nan", function()
 end)
 
 describe("weft.checkpoint", function()
+  it("leaves a tensor alone that the loop began with and then replaced", function()
+    local path = support.folder() .. "/loop.safetensors"
+    local function double(last)
+      local first = weft.tensor { 3 }
+      local loop = { step = 0, value = first, second = first }
+      local checkpoint = weft.checkpoint(path, loop)
+      for step = loop.step + 1, last do
+        loop.step, loop.value = step, loop.value * 2
+        loop.second = step == 1 and loop.value or loop.second
+        checkpoint:update(true)
+      end
+      return { first:item(), loop.second:item(), loop.value:item() }
+    end
+    double(2)
+    assert.same({ 3, 6, 24 }, double(3))
+  end)
+
   it("resumes a plain loop with a quasi-Newton optimiser", function()
     local path = support.folder() .. "/fit.safetensors"
     local function fit(file, last)

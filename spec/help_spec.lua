@@ -87,6 +87,10 @@ describe("help", function()
 end)
 
 describe("the reference", function()
+  it("has no two types of one name, which would hide each other", function()
+    assert.equal("", (support.shell "grep -rhoE '^---@(class|alias) [A-Za-z.]+' lua/weft | sort | uniq -d"))
+  end)
+
   it("and the editor's definitions hold every function of every module", function()
     local reference, definitions = help.reference(), assert(load(help.definitions()))()
     for _, name in ipairs { "nn", "optim", "data", "plot", "rtm", "thermal" } do

@@ -208,6 +208,19 @@ describe("model files", function()
     fails("the field mean was set after building", reloaded, changed)
   end)
 
+  it("refuse an architecture that is far larger than its file", function()
+    local path, doubling = support.folder() .. "/a.safetensors", '{"$layer":"nn.relu"}'
+    local function load(architecture)
+      weft.save(path, {}, { format = "weft-model", version = "1", architecture = architecture })
+      nn.load(path)
+    end
+    for level = 1, 40 do
+      doubling = ('{"$layer":"nn.sequential","$list":[%s,{"$same":%d}]}'):format(doubling, level)
+    end
+    support.fails("over 10000 layers", load, doubling)
+    support.fails("out of memory", load, '{"$layer":"nn.dense","inputs":30000,"outputs":30000}')
+  end)
+
   it("name an unknown layer, a newer format and a file without a model", function()
     local _, path = reloaded(gate(2))
     local tensors, metadata = weft.load(path)

@@ -73,6 +73,12 @@ describe("a stored data set", function()
   it("is never reused for other parameters", function()
     fails("settings.a is 1 there, and 2 here", generate, folder, { settings = { a = 2 } })
     fails("count is 23 there, and 24 here", generate, folder, { count = 24 })
+    fails("cannot hold a function", generate, support.folder(), { settings = { law = math.exp } })
+    fails("must not draw from the default generator", generate, support.folder(), {
+      make = function(_, count)
+        return data.set { x = weft.rand(count) }
+      end,
+    })
     local other = support.folder()
     generate(other, { settings = { a = weft.ones(2) } })
     fails("other parameters", generate, other, { settings = { a = weft.zeros(2) } })

@@ -128,11 +128,14 @@ static Tensor *prepare_output(Norm *norm, const double *moments, double epsilon,
 }
 
 static bool update_running(const Norm *norm, Tensor *const *in, const double *batch, double momentum) {
+  for (int64_t i = 0; i < 2 * norm->channels; i++)
+    if (!isfinite(batch[i])) return true;  // one bad batch would spoil the model for good
   Tensor *updated = running_moments(in);
   if (!updated) return false;
   double *running = updated->data, unbiased = (double)norm->pixels / (double)(norm->pixels - 1);
   for (int64_t i = 0; i < 2 * norm->channels; i++)
     running[i] += momentum * (batch[i] * (i < norm->channels ? 1 : unbiased) - running[i]);
+  forbid_retry();
   for (int row = 0; row < 2; row++) {
     Tensor *values = tensor_over(running + row * norm->channels, F64, SHAPE(norm->channels));
     if (!tape_begin_write(in[RUNNING_MEAN + row], NULL) || !kernel_copy(in[RUNNING_MEAN + row], values)) return false;

@@ -7,6 +7,7 @@ local encoding = require "weft.encoding"
 local layer = require "weft.nn.layer"
 local random = require "weft.random"
 local sealed = require "weft.sealed"
+local util = require "weft.util"
 
 local FORMAT = { name = "weft-checkpoint", version = 1, what = "checkpoint" }
 
@@ -21,6 +22,7 @@ local FORMAT = { name = "weft-checkpoint", version = 1, what = "checkpoint" }
 ---@field package every number
 ---@field package due number
 ---@field package state table
+---@field package originals table<string, any>
 ---@field package settings string
 local Checkpoint = {}
 Checkpoint.__index = Checkpoint
@@ -40,33 +42,54 @@ local function snapshot(state)
   return encoding.plain({ state = state, generator = random.default() }, model_data)
 end
 
-local function is_like(tensor, other)
-  return core.is_tensor(tensor)
-    and core.is_tensor(other)
-    and tensor:dtype() == other:dtype()
-    and table.concat(tensor:shape(), " ") == table.concat(other:shape(), " ")
+---The tensors and tables in the state, by their paths.
+local function objects_in(holder, prefix, objects, open)
+  open[holder] = true
+  for key, value in pairs(holder) do
+    local path = prefix .. "/" .. tostring(key)
+    if core.is_tensor(value) or type(value) == "table" and not open[value] then
+      objects[path] = value
+      if type(value) == "table" and not layer.is_layer(value) then
+        objects_in(value, path, objects, open)
+      end
+    end
+  end
+  open[holder] = nil
+  return objects
 end
 
----Tables, models and parameters are changed in place, so that whatever refers to them sees the saved values.
-local function restore(target, saved, open)
+---The paths at which the loop has put another tensor or table than the one that it began with.
+local function replaced_paths(checkpoint)
+  local replaced = {}
+  for path, object in pairs(objects_in(checkpoint.state, "", {}, {})) do
+    replaced[path] = checkpoint.originals[path] and not rawequal(checkpoint.originals[path], object) or nil
+  end
+  return replaced
+end
+
+---What the loop changed in place is restored in place, so that all that refers to it sees the saved values. What the
+---loop replaced is replaced, since the first object may be in use elsewhere.
+local function restore(target, saved, prefix, replaced, open)
   if layer.is_layer(target) then
     target:set_state(saved.tensors).notes = saved.notes
     return
   end
   open[target] = true
   for key, value in pairs(target) do
-    if saved[key] == nil and not open[value] and encoding.plain { [key] = value }[key] ~= nil then
+    if saved[key] == nil and not open[value] and encoding.plain({ [key] = value })[key] ~= nil then
       target[key] = nil
     end
   end
   for key, value in pairs(saved) do
-    local present = target[key]
-    if type(present) == "table" and type(value) == "table" then
-      restore(present, value, open)
-    elseif is_like(present, value) and not core.is_computed(present) then
-      present:set(value)
-    else
+    local present, path = target[key], prefix .. "/" .. key
+    if type(present) == "table" and type(value) == "table" and (getmetatable(present) or not replaced[path]) then
+      restore(present, value, path, replaced, open)
+    elseif not (core.is_tensor(present) and core.is_tensor(value)) then
       target[key] = core.keep(value)
+    elseif replaced[path] then
+      target[key] = value:requires_grad(present:requires_grad()):keep()
+    elseif not core.is_computed(present) and not present:eq(value):all() then
+      present:set(value)
     end
   end
   open[target] = nil
@@ -78,7 +101,7 @@ function Checkpoint:update(now)
   if self.path and (now or core.clock() >= self.due) then
     if cluster.rank == 1 then
       local tensors = {}
-      local state = encoding.encode(snapshot(self.state), tensors)
+      local state = encoding.encode(util.merge(snapshot(self.state), { replaced = replaced_paths(self) }), tensors)
       sealed.write(self.path, FORMAT, tensors, { state = state, settings = self.settings })
     end
     self.saved, self.due = true, core.clock() + self.every
@@ -94,7 +117,8 @@ local function resume(checkpoint)
     check.fail("%s is the checkpoint of another job: %s. Remove it, or name another file", path, difference)
   end
   local saved = check.within(path, encoding.decode, texts.state or "[]", tensors)
-  check.within(path, autodiff.no_grad, restore, { state = checkpoint.state, generator = random.default() }, saved, {})
+  check.within(path, autodiff.no_grad, restore, checkpoint.state, saved.state, "", saved.replaced or {}, {})
+  restore(random.default(), saved.generator, "", {}, {})
 end
 
 ---Puts `state` back as the file holds it, if the file exists. The state may hold models, optimisers, generators,
@@ -118,7 +142,7 @@ return function(file, state, settings)
   for name, part in pairs(snapshot(state).state) do
     start[tostring(name)] = encoding.checksum(part)
   end
-  checkpoint.path, checkpoint.state = file.path, state
+  checkpoint.path, checkpoint.state, checkpoint.originals = file.path, state, objects_in(state, "", {}, {})
   checkpoint.every, checkpoint.due = file.every, core.clock() + file.every
   checkpoint.settings = encoding.encode(encoding.plain { settings = settings, start = start }, {})
   core.make_folder(file.path:match "^(.+)/" or ".")

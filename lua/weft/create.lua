@@ -51,6 +51,7 @@ function create.tensor(values, options)
   return finish(core.tensor(values, options.dtype), options)
 end
 
+---A tensor of zeros. Its shape is a list or separate numbers.
 ---@param ... integer|integer[]|weft.TensorOptions
 ---@return weft.Tensor
 function create.zeros(...)
@@ -63,12 +64,14 @@ local function filled_with(value)
   end
 end
 
+---A tensor of ones. Its shape is a list or separate numbers.
 ---@param ... integer|integer[]|weft.TensorOptions
 ---@return weft.Tensor
 function create.ones(...)
   return create.shaped("weft.ones", filled_with(1), ...)
 end
 
+---A tensor with one value everywhere.
 ---@param shape integer[]
 ---@param value number|boolean
 ---@param options? weft.TensorOptions
@@ -104,6 +107,7 @@ function create.linspace(first, last, count, options)
   return finish(((1 - share) * first + share * last):to(options.dtype or "f32"), options)
 end
 
+---The identity matrix.
 ---@param size integer
 ---@param options? weft.TensorOptions
 ---@return weft.Tensor

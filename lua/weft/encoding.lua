@@ -1,4 +1,4 @@
--- Lua values as JSON beside named tensors, for model files, shards and checkpoints. docs/formats.md gives the form.
+-- Lua values as JSON beside named tensors, for model files, shards and checkpoints. docs/files.md gives the form.
 local check = require "weft.check"
 local core = require "weft.native"
 local util = require "weft.util"

@@ -66,6 +66,7 @@ function files.write_text(path, text)
   core.write_file(path, text)
 end
 
+---The contents of a JSON file, as Lua values.
 ---@param path string
 ---@return any
 function files.read_json(path)

@@ -79,6 +79,7 @@ function functions.transpose(x, first, second)
   return x:permute(order)
 end
 
+---Reverses the order along an axis.
 ---@param x weft.Tensor
 ---@param axis integer
 ---@return weft.Tensor
@@ -162,6 +163,7 @@ functions.matmul = with_vectors(ops.matmul, true)
 ---@type fun(a: weft.Tensor, b: weft.Tensor): weft.Tensor
 functions.solve = with_vectors(ops.solve, false)
 
+---Limits the values to a range. Either end may be nil.
 ---@param x weft.Tensor
 ---@param low? weft.Operand
 ---@param high? weft.Operand
@@ -171,12 +173,14 @@ function functions.clamp(x, low, high)
   return high and ops.where(x:gt(high), high, x) or x
 end
 
+---A mask of the values that are NaN.
 ---@param x weft.Tensor
 ---@return weft.Tensor
 function functions.is_nan(x)
   return x:ne(x)
 end
 
+---A mask of the values that are neither infinite nor NaN.
 ---@param x weft.Tensor
 ---@return weft.Tensor
 function functions.is_finite(x)
@@ -190,6 +194,7 @@ function functions.any(x)
   return x:ne(0):sum():item() > 0
 end
 
+---Whether every value is true or not zero.
 ---@param x weft.Tensor
 ---@return boolean
 function functions.all(x)
@@ -207,6 +212,7 @@ function functions.var(x, axes, options)
   return squares / math.max(x:size() / math.max(squares:size(), 1) - options.correction, 0)
 end
 
+---The standard deviation: the root of `var`.
 ---@param x weft.Tensor
 ---@param axes? integer|integer[]
 ---@param options? { keep?: boolean, correction?: number }
@@ -215,6 +221,7 @@ function functions.std(x, axes, options)
   return functions.var(x, axes, options):sqrt()
 end
 
+---The logarithm of softmax, without its overflow.
 ---@param x weft.Tensor
 ---@param axis? integer the last by default
 ---@return weft.Tensor
@@ -223,6 +230,7 @@ function functions.log_softmax(x, axis)
   return shifted - shifted:exp():sum(axis or -1, KEEP):log()
 end
 
+---Positive shares that add up to 1 along an axis.
 ---@param x weft.Tensor
 ---@param axis? integer the last by default
 ---@return weft.Tensor
@@ -256,6 +264,7 @@ function functions.quantile(x, share, axis)
   return ops.where(last:is_nan(), last, place % 1 == 0 and low or low * (1 - place % 1) + high * (place % 1))
 end
 
+---The median along an axis, or of all values.
 ---@param x weft.Tensor
 ---@param axis? integer
 ---@return weft.Tensor

@@ -14,6 +14,7 @@ local random = {}
 local Generator = {}
 Generator.__index = Generator
 
+---A stream of random numbers, apart from the default one.
 ---@param seed integer
 ---@return weft.Generator
 function random.generator(seed)
@@ -29,6 +30,7 @@ function random.is_generator(value)
   return getmetatable(value) == Generator
 end
 
+---The next random whole number, which can seed something else.
 ---@return integer
 function Generator:next_key()
   self.step = self.step + 1
@@ -42,6 +44,7 @@ function Generator:fork(label)
   return random.generator(core.subkey(core.subkey(self.key, 0), label))
 end
 
+---One number, uniform from `low` up to `high`.
 ---@param low? number 0 by default
 ---@param high? number 1 by default
 ---@return number
@@ -53,6 +56,7 @@ function Generator:uniform(low, high)
   return low + (high - low) * (self:next_key() / 2 ^ 53)
 end
 
+---One standard normal number.
 ---@return number
 function Generator:normal()
   return math.sqrt(-2 * math.log(1 - self:uniform())) * math.cos(2 * math.pi * self:uniform())

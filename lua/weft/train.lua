@@ -3,6 +3,7 @@ local check = require "weft.check"
 local checkpoint = require "weft.checkpoint"
 local cluster = require "weft.cluster"
 local core = require "weft.native"
+local encoding = require "weft.encoding"
 local layer = require "weft.nn.layer"
 local new_progress = require "weft.progress"
 local optim = require "weft.optim"
@@ -36,6 +37,7 @@ local util = require "weft.util"
 ---@field best_epoch integer
 ---@field seconds number
 
+local SCHEDULE_SAMPLES = { 0.001, 0.1, 0.5, 0.9 }
 local REPLAY_SHARE, FEWEST_REPLAYED = 1 / 3, 32
 
 local RULES = {
@@ -183,6 +185,15 @@ local function run_epochs(options, loop, steps)
   progress:finish(options.checkpoint.resumed and ("resumed at step %d  %s"):format(resumed_at, kept or "") or kept)
 end
 
+local function describe_layers(model)
+  return util.map(model:all_layers(), function(inner)
+    local options = encoding.plain(inner.options, function(value)
+      return layer.is_layer(value) and {} or nil
+    end)
+    return inner.definition.name .. " " .. encoding.checksum { options, inner.frozen }
+  end)
+end
+
 ---All that training changes, as a checkpoint holds it.
 local function open_loop(options)
   local loop = {
@@ -199,6 +210,12 @@ local function open_loop(options)
     { epochs = options.epochs, batch_size = options.batch_size * cluster.size, patience = options.patience }
   for _, name in ipairs(options.checkpoint and { "data", "replay", "validation" } or {}) do
     settings[name] = options[name] and set.identity(options[name])
+  end
+  if options.checkpoint then
+    settings.layers, settings.schedule =
+      describe_layers(options.model), options.optimizer.schedule and util.map(SCHEDULE_SAMPLES, function(share)
+        return options.optimizer.schedule(share)
+      end)
   end
   options.checkpoint = check.within("weft.train", checkpoint, options.checkpoint, loop, settings)
   return loop

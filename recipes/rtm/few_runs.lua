@@ -21,7 +21,7 @@ local rig, lab, test = rtm.laboratory(p)
 assert(lab:size() >= p.runs, ("runs=%d is more than the %d laboratory runs to learn from"):format(p.runs, lab:size()))
 local pretrained = p.pretrained and rtm.load_pretrained(p, rig) or rtm.new_model(p, rig)
 local count = p.simulations or p.pretrained and 300 or 1200
-local simulated = rtm.campaign { rig = rig, count = count, store = run:store "simulations" }
+local simulated = rtm.campaign { rig = rig, count = count, seed = p.seed, store = run:store "simulations" }
 if not p.pretrained then
   rtm.fit(pretrained, simulated, { epochs = p.epochs, run = run, progress = "training on simulations" })
 end

@@ -15,7 +15,7 @@ local p, run = weft.recipe({
 -- The laboratory's data comes first, so that a mistake in it shows at once.
 local rig, lab, test = rtm.laboratory(p)
 local model, guess = rtm.new_model(p, rig), { guess = rtm.typical_patch(lab) }
-local campaign = rtm.campaign { rig = rig, count = p.simulations, store = run:store "simulations" }
+local campaign = rtm.campaign { rig = rig, count = p.simulations, seed = p.seed, store = run:store "simulations" }
 local simulated, simulated_validation = campaign:split { 0.97, 0.03 }
 
 local function fit(stage)

@@ -1,5 +1,6 @@
 -- weft rerun: repeats a run from its folder, and says whether the metrics are the same.
 local check = require "weft.check"
+local cluster = require "weft.cluster"
 local encoding = require "weft.encoding"
 local files = require "weft.files"
 local parameters = require "weft.recipe.parameters"
@@ -32,12 +33,23 @@ local function comparable(folder)
   return metrics
 end
 
-local function free_folder(folder)
-  local stem, number = folder:gsub("/+$", ""):gsub("^%.$", "./run") .. "-rerun", 1
-  while files.kind(number == 1 and stem or stem .. number) do
+---The first repetition's folder that is free, or holds one that was cut off.
+local function next_folder(folder)
+  local function named(number)
+    return ("%s-rerun%s"):format(
+      folder:gsub("/+$", ""):gsub("^%.$", "./run"),
+      number > 1 and ("%d"):format(number) or ""
+    )
+  end
+  local function is_open(path)
+    local found, stored = pcall(record.read, path)
+    return not files.kind(path) or found and not stored.finished
+  end
+  local number = 1
+  while not is_open(named(number)) do
     number = number + 1
   end
-  return number == 1 and stem or stem .. number
+  return named(cluster.agree(number))
 end
 
 ---@param folder string
@@ -51,7 +63,7 @@ return function(folder, ...)
   elseif record.hash(script) ~= stored.recipe_sha256 then
     check.fail_in_file("%s is not the recipe that the run used; to run it as it is, use `weft run`", script)
   end
-  local texts = util.merge(stored.arguments, { threads = tostring(stored.threads), out = free_folder(folder) })
+  local texts = util.merge(stored.arguments, { threads = tostring(stored.threads), out = next_folder(folder) })
   for name, input in pairs(stored.inputs) do
     check.value(folder, "the path of " .. name, type(input) == "table" and input.path, "text")
     texts[name] = changes[name] or locate(name, input, stored.parameters[name])
@@ -60,8 +72,8 @@ return function(folder, ...)
   local before = stored.finished and comparable(folder)
   recipes.run(script, parameters.arguments(texts))
 
-  local again = record.read(texts.out)
-  if before and again.finished then
+  local again = cluster.rank == 1 and record.read(texts.out)
+  if before and again and again.finished then
     local difference = encoding.difference(before, comparable(texts.out))
     print(
       difference and ("The metrics differ from those in %s: %s."):format(folder, difference)

@@ -61,6 +61,7 @@ function DataSet.__newindex(_, key)
   check.fail("data set: cannot set %s; make a new set with :with { %s = ... }", check.describe(key), tostring(key))
 end
 
+---A data set of tensors and lists, each with one item for each sample.
 ---@param fields table<string, weft.Tensor|any[]>
 ---@param info? table
 ---@return weft.DataSet

@@ -5,6 +5,7 @@ local core = require "weft.native"
 local encoding = require "weft.encoding"
 local files = require "weft.files"
 local new_progress = require "weft.progress"
+local random = require "weft.random"
 local sealed = require "weft.sealed"
 local set = require "weft.data.set"
 local shard = require "weft.data.shard"
@@ -116,15 +117,26 @@ end
 ---As JSON holds it, with each tensor as its checksum.
 local function described(value)
   local tensors = {}
-  local description = core.json_decode(encoding.encode(encoding.plain(value), tensors), "the settings")
+  local description =
+    core.json_decode(check.within("data.generate: settings", encoding.encode, value, tensors), "the settings")
   return next(tensors) and { values = description, tensors = encoding.checksum_parts({}, tensors) } or description
+end
+
+local function without_tensors(info)
+  return encoding.plain(info, function(fields)
+    local kept = {}
+    for key, value in pairs(fields) do
+      kept[key] = (not core.is_tensor(value) or nil) and value
+    end
+    return kept
+  end)
 end
 
 local function claim(folder, options)
   local manifest = { count = options.count, shard_size = options.shard_size, settings = described(options.settings) }
   if not files.kind(files.join(folder, MANIFEST)) then
     core.make_folder(folder)
-    local stated = { format = FORMAT.name, version = FORMAT.version, info = described(options.info) }
+    local stated = { format = FORMAT.name, version = FORMAT.version, info = described(without_tensors(options.info)) }
     files.write_json(files.join(folder, MANIFEST), util.merge(manifest, stated))
   end
   local stored = read_manifest(folder)
@@ -137,8 +149,11 @@ local function claim(folder, options)
 end
 
 local function write_shard(make, place)
+  local step = random.default().step
   local samples = make(place.first, place.count)
-  if not set.is_set(samples) or samples:size() ~= place.count then
+  if random.default().step ~= step then
+    check.fail "data.generate: make must not draw from the default generator; use weft.generator(seed):fork(first)"
+  elseif not set.is_set(samples) or samples:size() ~= place.count then
     check.fail("data.generate: make(%d, %d) must return a data set of that many samples", place.first, place.count)
   end
   shard.write(place.path, samples, place.identity)

@@ -18,6 +18,7 @@ local mesh = {}
 local Mesh = {}
 Mesh.__index = Mesh
 
+---Whether the value is a mesh.
 ---@param value any
 ---@return boolean
 function mesh.is_mesh(value)
@@ -98,6 +99,7 @@ end
 ---@field node_sets? table<string, weft.Tensor|integer[]> numbers or masks
 ---@field triangle_sets? table<string, weft.Tensor|integer[]>
 
+---A mesh from its nodes, in m, and its elements.
 ---@param options weft.MeshOptions
 ---@return weft.Mesh
 function mesh.new(options)

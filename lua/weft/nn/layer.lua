@@ -93,6 +93,7 @@ function Layer:parameters()
   return parameters
 end
 
+---The number of values that training adjusts.
 ---@return integer
 function Layer:parameter_count()
   local count = 0
@@ -183,6 +184,7 @@ function Layer:freeze()
   return set_frozen(self, true)
 end
 
+---Lets training change it again.
 ---@return self
 function Layer:unfreeze()
   return set_frozen(self, false)

@@ -41,11 +41,13 @@ local function define(name, each, rules)
   end
 end
 
+---The mean squared error.
 ---@type weft.Loss
 losses.mse = define("nn.mse", function(predicted, target)
   return (predicted - target):square()
 end)
 
+---The mean absolute error.
 ---@type weft.Loss
 losses.mae = define("nn.mae", function(predicted, target)
   return (predicted - target):abs()

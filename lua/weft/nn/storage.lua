@@ -28,8 +28,19 @@ local function describe(model, tensors)
   end)
 end
 
+local MOST_LAYERS = 10000
+
+---Counts a shared layer each time that it is used, since layers that share each other can double at every level.
+local function count_layers(value, counts)
+  local count = counts[value] or 0
+  for _, item in pairs(type(value) == "table" and not counts[value] and value or {}) do
+    count = count + count_layers(item, counts)
+  end
+  return count
+end
+
 local function rebuild(architecture, tensors)
-  local built = {}
+  local built, counts = {}, {}
   return encoding.decode(architecture, tensors, function(fields)
     local name = fields["$layer"]
     if fields["$same"] then
@@ -40,8 +51,12 @@ local function rebuild(architecture, tensors)
       check.fail("it uses the layer %s; define that with nn.layer before loading", check.describe(name))
     end
     fields["$layer"] = nil
+    local count = 1 + count_layers(fields, counts)
+    if count > MOST_LAYERS then
+      check.fail("it has over %d layers", MOST_LAYERS)
+    end
     local result = layer.constructors[name](fields)
-    built[#built + 1] = result
+    built[#built + 1], counts[result] = result, count
     return result
   end)
 end
@@ -108,7 +123,13 @@ end
 function storage.load(path)
   check.value("nn.load", "the file name", path, "text")
   local tensors, metadata = check.within("nn.load", sealed.read, path, FORMAT)
-  local model = check.within("nn.load: " .. path, storage.assemble, metadata.architecture or "0", tensors)
+  local budget = 2 ^ 26 -- a wrong size must not fill the machine's memory before the shapes are compared
+  for _, tensor in pairs(tensors) do
+    budget = budget + 64 * tensor:size() + 4096
+  end
+  local architecture = metadata.architecture or "0"
+  local model =
+    check.within("nn.load: " .. path, core.with_memory_budget, budget, storage.assemble, architecture, tensors)
   local notes = core.json_decode(metadata.notes or "[]", path)
   model.notes = type(notes) == "table" and next(notes) and notes or nil
   return model:eval()

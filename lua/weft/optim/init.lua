@@ -50,6 +50,7 @@ function Optimizer:current_rate()
   return self.rate * factor
 end
 
+---Clears the parameters' gradients.
 function Optimizer:zero_grad()
   for _, parameter in ipairs(self.parameters) do
     parameter.grad = nil
@@ -171,6 +172,7 @@ local ADAM = util.merge(COMMON, {
   epsilon = { "positive", 1e-8 },
 })
 
+---Stochastic gradient descent, with optional momentum.
 ---@param parameters weft.Tensor[]
 ---@param options? weft.OptimizerOptions
 ---@return weft.Optimizer

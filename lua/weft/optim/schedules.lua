@@ -24,11 +24,13 @@ schedules.cosine = define("cosine", { final = { "size", 0 } }, function(progress
   return options.final + (1 - options.final) * (1 + math.cos(math.pi * progress)) / 2
 end)
 
+---A straight line from 1 to `final`.
 ---@type fun(options?: { warmup?: number, final?: number }): weft.Schedule
 schedules.linear = define("linear", { final = { "size", 0 } }, function(progress, options)
   return 1 + (options.final - 1) * progress
 end)
 
+---Falls by the same factor at each step, from 1 to `final`.
 ---@type fun(options?: { warmup?: number, final?: number }): weft.Schedule
 schedules.exponential = define("exponential", { final = { "positive", 0.01 } }, function(progress, options)
   return options.final ^ progress

@@ -50,10 +50,6 @@ local function refuse_if_taken(path, wanted, outputs)
     check.fail_in_file("%s holds another run that was cut off (%s); %s", path, difference, advice)
   end
   local names = { "metrics.json", "report.html", has_record and not stored and record.FILE or nil }
-  local copy = files.join(path, record.RECIPE)
-  if not stored and wanted.recipe_sha256 and files.kind(copy) and record.hash(copy) ~= wanted.recipe_sha256 then
-    names[#names + 1] = record.RECIPE
-  end
   for _, list in ipairs { outputs, names } do
     for _, name in ipairs(list) do
       if files.kind(files.join(path, name)) then
@@ -75,8 +71,11 @@ function folder.claim(wanted, options)
     check.fail_in_file("another run is writing to %s", path)
   end
   local resumed, unfinished = resumes(path, wanted), files.join(path, folder.UNFINISHED)
-  if files.kind(unfinished) and not stored_record(path) then
-    check.fail_in_file("%s is in the way of the run's checkpoints; move it, or choose another out=", unfinished)
+  local copy = files.join(path, record.RECIPE)
+  local in_the_way = files.kind(unfinished) and unfinished
+    or options.source and files.kind(copy) and record.hash(copy) ~= wanted.recipe_sha256 and copy
+  if in_the_way and not stored_record(path) then
+    check.fail_in_file("%s already exists, and is not from a run; move it, or choose another out=", in_the_way)
   elseif not resumed and not options.overwrite then
     refuse_if_taken(path, wanted, options.outputs)
   elseif not resumed then

@@ -166,8 +166,8 @@ return function(definition, ...)
   end
   local texts = parameters.by_name(definition.name, { ... })
   local values = parameters.read(definition, texts)
-  if values.shard and not values.out then
-    check.fail_in_file("%s: shard= needs out=, the folder that all the jobs share", definition.name)
+  if values.shard and not (values.out and values.shard:find "^%d+/%d+$") then
+    check.fail_in_file("%s: shard= takes i/n, such as 3/8, and needs an out= that all the jobs share", definition.name)
   end
   core.threads(values.threads)
   random.seed(values.seed)

@@ -21,6 +21,7 @@ local DEEPEST = 4
 ---@field arguments table<string, string> as typed
 ---@field parameters table with the defaults
 ---@field inputs table<string, { path: string, sha256: string }> by parameter
+---@field modules? table<string, string> their hashes, by name
 ---@field weft string
 ---@field threads integer
 ---@field ranks integer
@@ -50,6 +51,16 @@ function record.hash(path)
   return core.file_stamp(path) and core.hash_file(path) or nil
 end
 
+---The user's own Lua modules that the recipe has loaded so far, since they are part of the experiment.
+local function module_hashes()
+  local hashes = {}
+  for _, name in ipairs(util.names(package.loaded)) do
+    local path = not (name .. "."):find "^weft%." and package.searchpath(name, package.path)
+    hashes[name] = path and record.hash(path) or nil
+  end
+  return hashes
+end
+
 ---@param definition weft.RecipeDefinition
 ---@param texts table<string, string>
 ---@param values table
@@ -74,6 +85,7 @@ function record.new(definition, texts, values, source)
     arguments = arguments,
     parameters = own,
     inputs = inputs,
+    modules = module_hashes(),
     weft = version,
     interpreter = rawget(_G, "jit") and "LuaJIT" or _VERSION,
     vector_code = core.simd,
@@ -115,6 +127,7 @@ local function experiment_of(run)
     parameters = run.parameters,
     ["recipe's hash"] = run.recipe_sha256,
     ["hash of"] = inputs,
+    modules = run.modules,
   }
   return core.json_decode(core.json_encode(experiment), record.FILE)
 end

@@ -7,6 +7,7 @@ local process = require "weft.thermal.process"
 local random = require "weft.random"
 local util = require "weft.util"
 
+local LARGEST_LOADED = 2 * 2 ^ 30
 local WHERE = "thermal.campaign"
 -- A case has 63 values at each node.
 local SHARD_SIZE, BYTES_PER_NODE = 8, 63 * 4
@@ -138,7 +139,8 @@ local function stored(options, drawn, make)
     progress = options.progress,
   }
   -- A training step reads a few points of each case, so reading whole cases from disk would take most of its time.
-  local fits = cases and BYTES_PER_NODE * patterns:size() < (core.memory().limit - core.memory().live) / 2
+  local fits = cases
+    and BYTES_PER_NODE * patterns:size() < math.min(LARGEST_LOADED, (core.memory().limit - core.memory().live) / 2)
   return fits and cases:with(cases.fields) or cases
 end
 

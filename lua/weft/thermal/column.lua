@@ -20,11 +20,11 @@ local column = { ELEMENT_NODES = #POINTS }
 
 ---@class weft.Body the sheet or a mould
 ---@field name "sheet"|"bottom"|"top"
----@field layers weft.Layer[] from the bottom
+---@field layers weft.SheetLayer[] from the bottom
 ---@field grading { bottom: weft.Grading, top: weft.Grading }
 ---@field profile? weft.Curve over fractions of the thickness
 ---@field thickness number
----@field elements { layer: weft.Layer, from: number, to: number, node: integer }[] in m from the body's bottom
+---@field elements { layer: weft.SheetLayer, from: number, to: number, node: integer }[] in m from the body's bottom
 
 ---The Lagrange polynomials at a share of the element, without the factor of the point `skipped`.
 local function basis(share, skipped)

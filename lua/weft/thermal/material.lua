@@ -204,7 +204,7 @@ function material.new(source, options)
   return (read("thermal.material", source, options))
 end
 
----@class weft.Layer a material of one thickness, as the solver takes it
+---@class weft.SheetLayer a material of one thickness, as the solver takes it
 ---@field material weft.Material
 ---@field thickness number
 ---@field through number|weft.Curve conductivity
@@ -235,7 +235,7 @@ end
 ---@param where string
 ---@param source any
 ---@param thickness? number the material's own by default
----@return weft.Layer
+---@return weft.SheetLayer
 function material.layer(where, source, thickness)
   local given, curves = read(where, source)
   local layer = {

@@ -1,6 +1,7 @@
 -- How each model trains: its loss, its optimiser and its batch size, as the options of weft.train.
 local algorithm_one = require "weft.thermal.algorithm_one"
 local check = require "weft.check"
+local cluster = require "weft.cluster"
 local losses = require "weft.thermal.losses"
 local nn = require "weft.nn"
 local optim = require "weft.optim"
@@ -44,7 +45,8 @@ local function paper_objective(model, options, steps)
           * losses.collocation(probe, 1024, options.adaptive):abs():mean()
     end
     -- The paper's loss is over an epoch. A batch's is noisy, and each excursion would undo ten steps' growth of λ.
-    state.smoothed = 0.9 * (state.smoothed or supervised:item()) + 0.1 * supervised:item()
+    local latest = cluster.part and cluster.sum(supervised:item() * cluster.part.weight) or supervised:item()
+    state.smoothed = 0.9 * (state.smoothed or latest) + 0.1 * latest
     optimizer.rate = control.rate
     control:update(state.smoothed)
     model.notes = util.merge(model.notes, { physics_weight = options.physics and control.physics_weight or 0 })
@@ -132,7 +134,7 @@ return function(options)
     { steps = plan.steps, rate = rate, flux = plan.flux and options.physics and not options.tuning },
     options
   )
-  local batches = math.ceil(options.data:size() / plan.batch_size)
+  local batches = math.ceil(options.data:size() / (plan.batch_size * cluster.size))
   local epochs, generator = math.ceil(options.steps / batches), random.for_seed()
   local training_loss, optimizer, state = plan.objective(model, options, epochs * batches)
 

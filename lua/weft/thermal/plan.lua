@@ -31,7 +31,7 @@ local FINEST_TOLERANCE = 1e-8
 ---@class weft.HeatPlan
 ---@field size number[]
 ---@field nodes integer[]
----@field layers weft.Layer[]
+---@field layers weft.SheetLayer[]
 ---@field image weft.Tensor
 ---@field profile? weft.Curve
 ---@field lowest number in the image

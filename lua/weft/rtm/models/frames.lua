@@ -30,14 +30,14 @@ function frames.resized(maps, size)
   return maps:unsqueeze(4):resize(size, { mode = "nearest" }):squeeze(4)
 end
 
----@class weft.FrameOptions
+---@class weft.FrontOptions
 ---@field count? integer 100 by default, which is one frame for each 1% of fill
 ---@field size? integer[] rows and columns of a frame; those of the arrival maps by default
 ---@field samples? integer a pixel is the wet share of samples x samples points; 1, the default, gives binary frames
 
 ---Frames of the flow front at equal steps of fill. Hidden areas show as dry.
 ---@param arrival weft.Tensor {runs, rows, columns}, in any unit of time
----@param options? weft.FrameOptions
+---@param options? weft.FrontOptions
 ---@return weft.Tensor frames {runs, rows, columns, count}, from 0 for dry to 1 for wet
 ---@return weft.Tensor recorded {runs, count}, false for the padding after a run's end
 function frames.sample(arrival, options)
