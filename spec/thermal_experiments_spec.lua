@@ -69,6 +69,47 @@ describe("registration", function()
   end)
 end)
 
+describe("another material on a hot mould", function()
+  local material = { conductivity = 0.65, density = 1560, heat_capacity = 1400, emissivity = 0.9, thickness = 3e-3 }
+  local mould = { { 0.04, 0.04 }, { 0.16, 0.04 }, { 0.16, 0.1 }, { 0.1, 0.1 }, { 0.1, 0.16 }, { 0.04, 0.16 } }
+  local air, times = process.AIR, weft.range(0, 17, { step = 0.5 })
+  local frames = thermal
+    .simulate({
+      size = { 0.2, 0.2 },
+      material = material,
+      initial = weft.full({ 33, 33 }, 380),
+      stages = {
+        { duration = 2, top = air, bottom = air },
+        { duration = 15, top = air, bottom = { h = 700, temperature = 180, polygon = mould, elsewhere = air } },
+      },
+      times = times,
+      heights = { 1 },
+    }).temperature
+    :squeeze(2)
+  local function register(changes)
+    local setup = { material = material, mould = mould, mould_temperature = 180, sheet_size = 0.2, square = 0.2 }
+    setup.grid, setup.corners = 33, camera.outline { 32, 32 }
+    return thermal.register { name = "PEEK", frames = frames, times = times, setup = util.merge(setup, changes) }
+  end
+
+  it("says so if a frame is saturated all over", function()
+    fails("PEEK: every pixel of the sheet is saturated", register, { saturation = 375 })
+    fails("give a higher saturation", register)
+  end)
+
+  it("is simulated at the temperature of that mould", function()
+    local experiment = register { saturation = 500 }
+    local sheets, flat = thermal.fit_sheets { experiment }, weft.ones(1, 17, 17)
+    assert.near(700, 1 / sheets[1].resistance[2], 70)
+    local function moulds(changes)
+      local options = { sheets = sheets, like = experiment, count = 4, temperature = flat, quality = flat }
+      return weft.tensor(thermal.campaign(util.merge(options, { progress = false }, changes)).mould_temperature)
+    end
+    assert.is_true((moulds() - 180):abs():le(5):all())
+    near({ 150, 150, 150, 150 }, moulds { mould_temperature = 150 })
+  end)
+end)
+
 describe("a folder of experiments", function()
   local folder = support.folder() .. "/lab"
   local options = { counts = { 0, 1 }, grid = 33, seed = 1, progress = false }

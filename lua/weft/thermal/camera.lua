@@ -120,8 +120,15 @@ function camera.crop(name, frames, setup)
     column:lt(-0.5):either(column:gt(frames:size(3) - 0.5)):either(row:lt(-0.5)):either(row:gt(frames:size(2) - 0.5))
   local cropped = images.sample(frames, column, row)
   local hottest = ops.where(cropped:is_nan(), math.huge, cropped):max(1)
-  local typical, coldest =
-    hottest:masked(hottest:is_finite()):median():item(), ops.where(frames:is_nan(), math.huge, frames):min():item()
+  local clean = hottest:masked(hottest:is_finite())
+  if #clean == 0 then
+    check.fail(
+      "%s: every pixel of the sheet is saturated or missing in some frame; leave out those frames or, if the camera "
+        .. "did not clip them, give a higher saturation",
+      name
+    )
+  end
+  local typical, coldest = clean:median():item(), ops.where(frames:is_nan(), math.huge, frames):min():item()
   local masked = images.grow(hottest:lt((typical + math.min(coldest, 30)) / 2), 2):either(unseen)
   for _, box in ipairs(setup.masks) do
     masked = masked:either(

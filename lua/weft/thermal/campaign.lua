@@ -20,7 +20,7 @@ local SHARD_SIZE, BYTES_PER_NODE = 8, 63 * 4
 ---@field mould? number[][] its corners; each run moves it to a random place on the sheet
 ---@field size? number the side of the square, in m
 ---@field like? weft.Experiment whose mould and square to take, in place of those two
----@field mould_temperature? number|number[]
+---@field mould_temperature? number|number[] in °C, in place of each kind of sheet's own
 ---@field vf_spread? number the fibre fraction varies by this share of itself, either way
 ---@field preset? "paper"|"radiating"
 ---@field seed? integer
@@ -35,7 +35,7 @@ local RULES = {
   mould = { "list", process.MOULD },
   like = "table?",
   size = { "positive", 0.207, unit = "m" },
-  mould_temperature = { "range", { 25, 35 }, unit = "°C" },
+  mould_temperature = { "range?", unit = "°C" },
   vf_spread = { "fraction", 0.05 },
   preset = { process.PRESETS, "radiating" },
   seed = "integer?",
@@ -46,6 +46,7 @@ local SHEET = {
   material = "any",
   thickness = { "positive_range", unit = "m" },
   temperature = { "range", unit = "°C" },
+  mould_temperature = { "range", process.MOULD_TEMPERATURE, unit = "°C" },
   resistance = "list",
   fit_error = "number?",
 }
@@ -93,12 +94,13 @@ local function placed_mould(options, generator)
 end
 
 local function simulate_case(options, sheet, patterns, number, generator)
+  local mould_temperature = options.mould_temperature or sheet.mould_temperature
   local stamping = {
     size = options.size,
     material = process.material(sheet.material, options.preset, 1 + options.vf_spread * generator:uniform(-1, 1)),
     thickness = generator:uniform(sheet.thickness[1], sheet.thickness[2]),
     polygon = placed_mould(options, generator),
-    mould_temperature = generator:uniform(options.mould_temperature[1], options.mould_temperature[2]),
+    mould_temperature = generator:uniform(mould_temperature[1], mould_temperature[2]),
     quality = patterns.quality[number]:clone(),
     resistance = sheet.resistance,
   }

@@ -12,6 +12,7 @@ local util = require "weft.util"
 local process = {}
 
 process.AIR = { h = 10, temperature = 26.85 }
+process.MOULD_TEMPERATURE = { 25, 35 }
 process.TRANSFER, process.DURATION = 2, 10
 process.FRAME_TIMES = { 0, 0.5, 1, 1.5, 2 }
 process.TIMES = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10 }

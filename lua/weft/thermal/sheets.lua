@@ -10,12 +10,15 @@ local util = require "weft.util"
 
 local sheets = {}
 
+local MOULD_MARGIN, THERMOCOUPLE_ERROR = 5, 1 -- K
+
 ---A kind of sheet.
 ---@class weft.Sheets
 ---@field material string|table
 ---@field thickness number|number[] in m; a range is drawn from
 ---@field temperature number[] the coldest and hottest point after heating, in °C
----@field resistance number[] A and B of Eq. 3
+---@field mould_temperature? number|number[] in °C; 25 to 35 by default
+---@field resistance number[] A and B of Eq. 3, in m² K / W: the conductance is 1 / (A (1 - quality) + B)
 ---@field fit_error? number what the fit of A and B left, in °C
 
 local function name_of(experiment)
@@ -68,7 +71,23 @@ local function range_of(values)
   return { values:min():item(), values:max():item() }
 end
 
----For each material: its thickness, its range of temperatures, and the fitted A and B.
+local function range_of_field(group, name)
+  return range_of(core.tensor(
+    util.map(group, function(experiment)
+      return experiment[name]
+    end),
+    "f64"
+  ))
+end
+
+---The paper's range if it covers the experiments, or else one around theirs.
+local function mould_range(group)
+  local seen, low, high = range_of_field(group, "mould_temperature"), util.unpack(process.MOULD_TEMPERATURE)
+  local is_covered = seen[1] >= low - THERMOCOUPLE_ERROR and seen[2] <= high + THERMOCOUPLE_ERROR
+  return is_covered and { low, high } or { seen[1] - MOULD_MARGIN, seen[2] + MOULD_MARGIN }
+end
+
+---For each material: its thickness, the ranges of its own and its mould's temperature, and the fitted A and B.
 ---@param experiments weft.Experiment[]
 ---@param options? { preset?: "paper"|"radiating" }
 ---@return weft.Sheets[]
@@ -80,12 +99,8 @@ function sheets.fit(experiments, options)
       local resistance, fit_error = contact.fit(#varied > 0 and varied or group, options)
       return {
         material = group[1].material,
-        thickness = range_of(core.tensor(
-          util.map(group, function(experiment)
-            return experiment.thickness
-          end),
-          "f64"
-        )),
+        thickness = range_of_field(group, "thickness"),
+        mould_temperature = mould_range(group),
         temperature = range_of(core.methods.stack(util.map(group, sheets.heated))),
         resistance = { #varied > 0 and resistance[1] or 0, resistance[2] },
         fit_error = fit_error,
