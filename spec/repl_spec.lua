@@ -109,6 +109,15 @@ describe("a session", function()
     assert.matches("a method takes a colon, as x:sum%(%)", typed("x = weft.ones(1)", "x.sum()"))
   end)
 
+  it("hints at misspelt functions, and at Python that Lua can compile", function()
+    assert.matches("Hint: did you mean 'lines'?", typed "weft.plot.line { 1, 2 }", 1, true)
+    assert.matches("Hint: did you mean 'dense'?", typed("local nn = weft.nn", "nn.dens(1, 2)"), 1, true)
+    assert.matches("Hint: help(weft) lists", typed "weft.qqqqqq()", 1, true)
+    assert.is_nil(typed("mine = {}", "mine.line()"):find "Hint")
+    assert.matches("Hint: #x is the length", typed "len { 1 }", 1, true)
+    assert.matches("Hint: comments start with --", typed "# comment", 1, true)
+  end)
+
   it("knows an unfinished input from a wrong one", function()
     for _, text in ipairs { "if x then", "f(1,", "x = [[a", "1 +", "{ 1,", "local x =", "function f()\n return 1" } do
       assert.is_true(source.is_unfinished(text), text)

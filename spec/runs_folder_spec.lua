@@ -96,6 +96,7 @@ describe("rtm.read_runs", function()
     } do
       fails(message, read, folder_with(sheet))
     end
+    fails("pass its file as rig=", rtm.read_runs, folder_with(HEADER .. "a,1,0.1,0.45,,,,,,\n"))
     fails("is 40 x 30 pixels, but the rig", rtm.read_runs, folder_with(HEADER .. "a,1,0.1,0.45,,,,,,\n"))
   end)
 end)

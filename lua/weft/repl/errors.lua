@@ -1,6 +1,8 @@
 -- An error as the prompt reports it: the message, the user's lines that led to it, and perhaps a hint.
+local check = require "weft.check"
 local core = require "weft.native"
 local files = require "weft.files"
+local util = require "weft.util"
 
 local errors = {}
 
@@ -20,9 +22,34 @@ local SYNTAX_HINTS = {
   { "^%s*def%s", "a function is written function name(x) ... end" },
 }
 
+-- The same for lines that compile, by what the message holds.
+local RUN_HINTS = {
+  { "global 'len'", "#x is the length of a list, or of a tensor's first axis" },
+  { "attempt to get length of", "comments start with --", line = "^#%s" },
+}
+
+---The nearest name to a function that one of Weft's modules lacks.
+local function nearest_function(message, line)
+  local name = message:match "attempt to call .*field '([%w_]+)'"
+  local path = name and line:match("([%w_.]+)%." .. name .. "%f[^%w_]")
+  local module = path and require "weft" ---@type any
+  for part in (path or ""):gsub("^weft%f[^%w_]", ""):gmatch "[^.]+" do
+    module = type(module) == "table" and module[part] or nil
+  end
+  if type(module) == "table" then
+    local _, advice = pcall(check.unknown, "", "", name, util.names(module))
+    return advice:match "did you mean.*" or ("help(%s) lists its functions"):format(path)
+  end
+end
+
 local function hint_for(message, line, is_syntax)
   for _, hint in ipairs(is_syntax and SYNTAX_HINTS or {}) do
     if line:find(hint[1]) and (not hint.near or message:find("near '" .. hint.near .. "'")) then
+      return hint[2]
+    end
+  end
+  for _, hint in ipairs(RUN_HINTS) do
+    if message:find(hint[1]) and line:find(hint.line or "") then
       return hint[2]
     end
   end
@@ -30,6 +57,7 @@ local function hint_for(message, line, is_syntax)
   if method and (message:find "local 'self'" or message:find(method .. ": .* got nil")) then
     return ("a method takes a colon, as %s:%s()"):format(object, method)
   end
+  return nearest_function(message, line)
 end
 
 ---A message handler, which notes the user's lines on the stack.

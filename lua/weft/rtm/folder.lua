@@ -128,7 +128,7 @@ local function read_plane(path, rig)
   local image, rows, columns = core.read_image(path), rig:grid()
   if image:size(1) ~= rows or image:size(2) ~= columns then
     check.fail_in_file(
-      "%s is %d x %d pixels, but the rig (%s) needs %d x %d",
+      "%s is %d x %d pixels, but the rig (%s) needs %d x %d; if it is from another rig, pass its file as rig=",
       path,
       image:size(2),
       image:size(1),
