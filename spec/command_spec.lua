@@ -106,6 +106,35 @@ describe("a run folder", function()
   end)
 end)
 
+describe("a recipe of one's own", function()
+  local here = workplace()
+  os.execute("mkdir " .. here.folder .. "/mine")
+  support.write(here.folder .. "/mine/gain.lua", "return 2")
+  support.write(
+    here.folder .. "/mine/job.lua",
+    [[local weft, gain = require "weft", require "gain"
+    local p, run = weft.recipe({ name = "job", parameters = { stop = { "flag", false } } }, ...)
+    weft.checkpoint(run:checkpoint "loop", { step = 1 }):update(true)
+    assert(not p.stop, "stopped")
+    run:finish { total = weft.ones(3):sum() * gain, inner = { each = weft.ones(2) } }]]
+  )
+
+  it("finds modules beside it, and may give tensors as metrics", function()
+    here.succeeds "run mine/job.lua out=done"
+    assert.same({ total = 6, inner = { each = { 1, 1 } } }, weft.read_json(here.folder .. "/done/metrics.json"))
+    here.refuses("weft run mine/job.lua", "mine/job.lua")
+    here.refuses("open its report.html", "inspect done")
+    here.refuses("inspect reads no JSON", "inspect done/run.json")
+  end)
+
+  it("does not resume after one of those modules has changed", function()
+    here.refuses("stopped", "run mine/job.lua stop=true out=cut")
+    assert.matches("None of these runs has finished", here.succeeds "compare cut")
+    support.write(here.folder .. "/mine/gain.lua", "return 3")
+    here.refuses("modules.gain is", "run mine/job.lua stop=true out=cut")
+  end)
+end)
+
 describe("a sweep", function()
   local here = workplace()
   local sweep = "sweep " .. JOB .. " epochs=1 'label=<script>,=1+1' widths=2,9 out=grid"

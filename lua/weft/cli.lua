@@ -141,7 +141,10 @@ return function(launch)
   local name, arguments = launch[1], { util.unpack(launch, 2) }
   ---@type function?
   local command = not name and open_repl or COMMANDS[name == "-h" and "help" or name:gsub("^%-%-", "")]
-  if not command then
+  if not command and name:find "%.lua$" then
+    io.stderr:write("weft: to run a file, type: weft run ", name, "\n")
+    return 2
+  elseif not command then
     io.stderr:write("weft: unknown command '", name, "'\n\n", USAGE)
     return 2
   elseif arguments[1] == "--help" or arguments[1] == "-h" then

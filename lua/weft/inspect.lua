@@ -225,7 +225,11 @@ end
 
 local function kind_of(path, options)
   local extension = files.extension(path)
-  if files.kind(path) == "folder" then
+  if extension == "json" then
+    check.fail_in_file("%s: inspect reads no JSON; to check a rig file, give it as rig= with a folder of runs", path)
+  elseif files.kind(files.join(path, "run.json")) then
+    check.fail_in_file("%s holds a recipe's results; open its report.html, or inspect one of its files", path)
+  elseif files.kind(path) == "folder" then
     return files.kind(files.join(path, "runs.csv")) and "runs" or "frames"
   elseif extension == "npy" or extension == "png" then
     local has_options = next(options) ~= nil

@@ -145,9 +145,13 @@ return function(folders, options)
     options,
     { metrics = "text?", save = "text?", overwrite = { { "true", "false" }, "false" } }
   )
-  local columns, all_alike = columns_of(find_runs(#folders > 0 and folders or { "weft-runs" }), options.metrics)
+  local runs, verdict = find_runs(#folders > 0 and folders or { "weft-runs" }), "None of these runs has finished.\n"
+  for _, run in ipairs(runs) do
+    verdict = run.given.finished and "No metric differs between these runs.\n" or verdict
+  end
+  local columns, all_alike = columns_of(runs, options.metrics)
   print_table(rows_of(columns))
-  io.stdout:write(all_alike and "No metric differs between these runs.\n" or "")
+  io.stdout:write(all_alike and verdict or "")
   local kind = options.save
     and check.value("weft compare", "kind of file", files.extension(options.save), { { "csv", "html" } })
   if kind and files.kind(options.save) and options.overwrite == "false" then

@@ -75,6 +75,7 @@ function recipes.run(path, arguments)
   if not recipe then
     error(problem, 0)
   end
+  package.path = ("%s;%s/?.lua"):format(package.path, path:match "^(.*)/" or ".") -- modules beside the recipe
   rawset(_G, "arg", util.merge(arguments, { [0] = path })) -- as the plain interpreter would set it
   recipe(util.unpack(arguments))
 end

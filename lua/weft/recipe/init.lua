@@ -86,10 +86,23 @@ local function save_report(run)
   run.report:table(rows):save(run:path "report.html")
 end
 
+local function without_tensors(value)
+  if core.is_tensor(value) then
+    return value:totable()
+  elseif type(value) ~= "table" then
+    return value
+  end
+  local plain = {}
+  for key, item in pairs(value) do
+    plain[key] = without_tensors(item)
+  end
+  return plain
+end
+
 ---Writes metrics.json and report.html, marks the run as finished, and removes its checkpoints.
----@param metrics? table
+---@param metrics? table a tensor in it becomes a number or a list
 function Run:finish(metrics)
-  check.value("run:finish", "the metrics", metrics, "table?")
+  metrics = without_tensors(check.value("run:finish", "the metrics", metrics, "table?"))
   refuse_shard(self)
   cluster.sum(0)
   if self.restore_display then
