@@ -106,16 +106,12 @@ end
 ---@param options? { steps?: integer, rate?: number, checkpoint?: any, progress?: string|false }
 ---@return weft.Layer model with its diversity in `notes`
 function patterns.train(images, options)
-  options = check.options(
-    "thermal.train_vae",
-    options,
-    {
-      steps = { "count", 400 },
-      rate = { "positive", 1e-3 },
-      checkpoint = "any?",
-      progress = { "any", "training a VAE" },
-    }
-  )
+  options = check.options("thermal.train_vae", options, {
+    steps = { "count", 400 },
+    rate = { "positive", 1e-3 },
+    checkpoint = "any?",
+    progress = { "any", "training a VAE" },
+  })
   if not core.is_tensor(images) or images:rank() ~= 3 or #images < 2 or not images:ge(0):both(images:le(1)):all() then
     check.fail(
       "thermal.train_vae: expected at least 2 images {n, rows, columns} from 0 to 1, got %s",

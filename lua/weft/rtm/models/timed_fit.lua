@@ -43,7 +43,8 @@ return function(model, runs, options)
     math.huge, schedule and function()
       return schedule(math.max(done, FIRST_SHARE))
     end
-  cluster.agree_on(model:train())
+  model:train()
+  cluster.agree_on(model)
   local finished, failure = pcall(function()
     while done < 1 do
       local next_batch = runs:batches { size = (model.batch_size or 8) * cluster.size, shuffle = true, even = true }
