@@ -4,12 +4,7 @@ local weft = require "weft"
 
 local rtm, F64 = weft.rtm, support.F64
 
-local function metrics_of(arguments, ...)
-  local out = support.folder()
-  local output, status = support.weft(("run %s out=%s"):format(arguments:format(...), out))
-  assert.equal(0, status, output)
-  return weft.read_json(out .. "/metrics.json"), out, output
-end
+local metrics_of = support.metrics_of
 
 describe("a fit to pressure sensors", function()
   local folder, positions, lines = support.folder(), {}, { "column,x_m,y_m" }

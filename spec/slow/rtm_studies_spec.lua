@@ -3,12 +3,7 @@ local weft = require "weft"
 
 local rtm = weft.rtm
 
-local function metrics_of(arguments)
-  local out = support.folder()
-  local output, status = support.weft(("run %s out=%s"):format(arguments, out))
-  assert.equal(0, status, output)
-  return weft.read_json(out .. "/metrics.json"), out, output
-end
+local metrics_of = support.metrics_of
 
 local function by_name(metrics)
   local models = {}

@@ -5,12 +5,7 @@ local weft = require "weft"
 
 local thermal = weft.thermal
 
-local function metrics_of(arguments)
-  local out = support.folder()
-  local output, status = support.weft(("run %s out=%s"):format(arguments, out))
-  assert.equal(0, status, output)
-  return weft.read_json(out .. "/metrics.json"), out
-end
+local metrics_of = support.metrics_of
 
 describe("fitting frames:", function()
   local lab = support.folder() .. "/lab"

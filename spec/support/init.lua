@@ -99,6 +99,14 @@ function support.weft(arguments)
   return support.shell(support.interpreter .. " bin/weft " .. arguments)
 end
 
+-- Runs a recipe into a new folder. Further values fill the arguments as a format.
+function support.metrics_of(arguments, ...)
+  local out = support.folder()
+  local output, status = support.weft(("run %s out=%s"):format(... and arguments:format(...) or arguments, out))
+  assert.equal(0, status, output)
+  return weft.read_json(out .. "/metrics.json"), out, output
+end
+
 -- The fields of a rig whose runs take a millisecond.
 function support.small_rig()
   return {
