@@ -15,7 +15,8 @@ end
 local function read(bytes)
   local function judge(message)
     local fault = check.lua_fault(message)
-    local is_quoted = fault and bytes:find(fault:match "^'?(.-)'?$", 1, true) -- libFuzzer learns the words compared
+    -- libFuzzer learns the words compared, and a target may drop the zero bytes between their letters.
+    local is_quoted = fault and bytes:gsub("%z", ""):find(fault:match "^'?(.-)'?$", 1, true)
     local is_finding = fault and not is_quoted or not message:find(folder, 1, true)
     return is_finding and debug.traceback(message)
   end
