@@ -2,6 +2,7 @@
 local check = require "weft.check"
 local core = require "weft.native"
 local files = require "weft.files"
+local shell = require "weft.shell"
 
 local video = {}
 
@@ -10,15 +11,13 @@ video.EXTENSIONS = { "mp4", "mov", "m4v", "avi", "mkv", "webm", "mts", "mpg", "w
 local CONTAINERS = "mov,avi,matroska,mpegts,mpeg,asf"
 local MOST_PIXELS = 128e6
 
-local function quoted(text)
-  return "'" .. text:gsub("'", [['\'']]) .. "'"
-end
-
 ---Runs ffmpeg or ffprobe on a file, and hands its output to `read`. Any complaint of the program is an error.
 local function run(program, path, arguments, read)
   local log = os.tmpname()
   local command = "%s -v error -protocol_whitelist file -format_whitelist %s -i %s %s </dev/null 2>%s"
-  local pipe = assert(io.popen(command:format(program, CONTAINERS, quoted("file:" .. path), arguments, quoted(log))))
+  local pipe = assert(
+    io.popen(command:format(program, CONTAINERS, shell.command { "file:" .. path }, arguments, shell.command { log }))
+  )
   local ok, result = pcall(read, pipe)
   pipe:close()
   local complaint = core.read_file(log, 2 ^ 26):match "[^\n]+"
